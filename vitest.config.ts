@@ -1,0 +1,47 @@
+import { join } from "node:path";
+import { cloudflareTest } from "@cloudflare/vitest-plugin";
+import { defineConfig } from "vitest/config";
+import manifest from "./package.json" with { type: "json" };
+
+process.loadEnvFile(join(import.meta.dirname, "scripts/offline.env"));
+
+// Aliases, because the Workers plugin chooses the export conditions of its own project.
+const alias = Object.entries(manifest.exports).flatMap(([subpath, target]) =>
+  typeof target === "string"
+    ? []
+    : {
+        find: new RegExp(`^tidewire${subpath.slice(1)}$`),
+        replacement: join(import.meta.dirname, target["tidewire-source"]),
+      },
+);
+
+function project(name: string, timeoutMs: number, pattern = `test/${name}/**/*.test.{ts,tsx}`) {
+  return {
+    resolve: { alias },
+    test: {
+      name,
+      include: [pattern],
+      testTimeout: timeoutMs,
+      hookTimeout: timeoutMs,
+      // Generous, for a busy machine: a poll that succeeds does not wait for it.
+      expect: { poll: { timeout: 10_000, interval: 20 } },
+    },
+  };
+}
+
+export default defineConfig({
+  test: {
+    projects: [
+      project("unit", 30_000),
+      {
+        ...project("workers", 30_000),
+        plugins: [cloudflareTest({ wrangler: { configPath: "test/workers/wrangler.toml" } })],
+      },
+      project("integration", 60_000),
+      project("browser", 60_000),
+      project("simulator", 120_000),
+      project("types", 60_000),
+      project("examples", 30_000, "examples/*/*.test.ts"),
+    ],
+  },
+});
