@@ -1,0 +1,119 @@
+import { randomUUID } from "node:crypto";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { Miniflare } from "miniflare";
+import { bundle, repositoryRoot, type Entry } from "./bundle.ts";
+
+const WORKER_NAME = "app";
+const CLASS_NAME = "Store";
+
+export interface WorkerdOptions {
+  /** Must export the Worker as its default, and the Durable Object class as `Store`. */
+  entry: Entry;
+  vars?: Record<string, string>;
+  /** Whether to bind an R2 bucket as `FILES`. */
+  files?: boolean;
+  assetsDirectory?: string;
+}
+
+/** Runs a Worker in real workerd on a free loopback port, with its data in a temporary folder. */
+export async function startWorkerd(initialOptions: WorkerdOptions) {
+  let deployment = await prepareDeployment(initialOptions);
+  const dataDirectory = await mkdtemp(join(tmpdir(), "tidewire-workerd-"));
+  const logs: { level: string; message: string }[] = [];
+  let miniflare: Miniflare | undefined;
+
+  async function launch(port: number) {
+    miniflare = new Miniflare({
+      host: "127.0.0.1",
+      port,
+      cf: false,
+      enableDevRegistry: false,
+      resourcePersistencePath: dataDirectory,
+      handleStructuredLogs: ({ level, message }) => void logs.push({ level, message }),
+      workers: [{ config: workerConfig(deployment) }],
+    });
+    return miniflare.ready;
+  }
+
+  // Miniflare ends its workerd with SIGKILL. A signal sent behind its back would make it start another.
+  async function kill() {
+    const running = miniflare;
+    miniflare = undefined;
+    await running?.dispose();
+  }
+
+  async function stop() {
+    try {
+      await kill();
+    } finally {
+      await rm(dataDirectory, { recursive: true, force: true });
+    }
+  }
+
+  const address = await launch(0).catch(async (error: unknown) => {
+    await stop();
+    throw error;
+  });
+
+  return {
+    /** Such as `http://127.0.0.1:4321`; the same after a restart. */
+    url: address.origin,
+    /** What the Worker has logged, over all restarts. */
+    logs,
+    get versionId() {
+      return deployment.version.id;
+    },
+    /** Hibernates a running store: its memory goes, its sockets stay open. */
+    async evict(storeId: string) {
+      if (!miniflare) throw new Error("workerd is not running.");
+      await miniflare.unsafeEvictDurableObject(WORKER_NAME, CLASS_NAME, {
+        name: storeId,
+        webSockets: "hibernate",
+      });
+    },
+    /** Ends workerd with SIGKILL. It stays down, with its data kept, until `restart`. */
+    kill,
+    /** Kills and starts again on the same port and data. With `changes` it is a deploy: a new version id. */
+    async restart(changes?: Partial<WorkerdOptions>) {
+      if (changes) deployment = await prepareDeployment({ ...deployment.options, ...changes });
+      await kill();
+      await launch(Number(address.port));
+    },
+    /** Ends workerd and deletes its data. */
+    stop,
+  };
+}
+
+export type Workerd = Awaited<ReturnType<typeof startWorkerd>>;
+
+async function prepareDeployment(options: WorkerdOptions) {
+  const { code } = await bundle(options.entry, {
+    conditions: ["workerd", "worker"],
+    external: ["cloudflare:*"],
+  });
+  return { options, code, version: { id: randomUUID(), tag: "", timestamp: new Date().toISOString() } };
+}
+
+function workerConfig({ options, code, version }: Awaited<ReturnType<typeof prepareDeployment>>) {
+  const { vars = {}, files, assetsDirectory } = options;
+  return {
+    name: WORKER_NAME,
+    compatibilityDate: "2026-12-01",
+    manifest: { mainModule: "index.js", modules: { "index.js": { type: "esm", contents: code } } },
+    exports: { [CLASS_NAME]: { type: "durable-object", storage: "sqlite" } },
+    env: {
+      STORE: { type: "durable-object", worker: WORKER_NAME, exportName: CLASS_NAME },
+      // Miniflare's own binding draws a new id at each start, which would make every restart a deploy.
+      CF_VERSION_METADATA: { type: "json", value: version },
+      ...(files && { FILES: { type: "r2", name: "files" } as const }),
+      ...Object.fromEntries(
+        Object.entries(vars).map(([name, value]) => [name, { type: "text", value } as const]),
+      ),
+    },
+    ...(assetsDirectory && {
+      assets: { directory: resolve(repositoryRoot, assetsDirectory), hasUserWorker: true },
+    }),
+  } as const;
+}
