@@ -22,7 +22,9 @@ export function describeInBrowser(name: string, defineTests: () => void) {
     // Not through `console`, whose output vitest may hide for skipped files.
     process.stderr.write(`\nSKIPPING BROWSER TESTS "${name}". ${MISSING_BROWSER}\n`);
   }
-  describe.skipIf(!executablePath)(name, () => defineTests());
+  describe.skipIf(!executablePath)(name, () => {
+    defineTests();
+  });
 }
 
 /** A headless Chromium that can reach only this machine. The caller closes it. */
