@@ -1,0 +1,115 @@
+import { globSync, readFileSync } from "node:fs";
+import { join, posix, sep } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
+import { bundle, repositoryRoot } from "../support/bundle.ts";
+
+const MAX_CLIENT_GZIPPED_BYTES = 25_000;
+
+// Each part of src/ may import these parts, and whatever they may.
+const DIRECT_IMPORTS = {
+  values: [],
+  schema: ["values"],
+  db: ["schema"],
+  protocol: ["values"],
+  engine: ["db", "protocol"],
+  server: ["engine"],
+  jwt: ["schema"],
+  client: ["db", "protocol"],
+  react: ["client"],
+  testing: ["engine", "client"],
+  cli: ["client"],
+  dashboard: ["client"],
+  "index.ts": ["schema"],
+};
+
+const PLATFORM_MODULES = [
+  { pattern: /^node:/, parts: ["testing", "cli"] },
+  { pattern: /^cloudflare:/, parts: ["server", "dashboard"] },
+  { pattern: /^react(\/|$)/, parts: ["react", "dashboard"] },
+];
+
+// Read from the text, since a bundler would erase imports of types, and those count too.
+const IMPORT = /(?:^(?:import|export)\b[\w\s$*{},]*?\bfrom |^import |\bimport\()"([^"]+)"/gm;
+
+function importsIn(pattern) {
+  const imports = globSync(pattern, { cwd: repositoryRoot }).flatMap((path) => {
+    const file = path.replaceAll(sep, "/");
+    return [...readFileSync(join(repositoryRoot, file), "utf8").matchAll(IMPORT)].map((match) => {
+      const specifier = match[1]!;
+      const target = specifier.startsWith(".") ? posix.join(posix.dirname(file), specifier) : null;
+      return { file, specifier, target };
+    });
+  });
+  if (imports.length === 0) throw new Error(`Found no imports to check in ${pattern}.`);
+  return imports;
+}
+
+const partOf = (file) => file.split("/")[1];
+const reachableFrom = (part) => [part, ...(DIRECT_IMPORTS[part] ?? []).flatMap(reachableFrom)];
+const packageOf = (specifier) => specifier.match(/^(@[^/]+\/)?[^/]+/)[0];
+
+describe("imports", () => {
+  test("every part of src has a rule", () => {
+    const parts = globSync("*", { cwd: join(repositoryRoot, "src") });
+    expect(parts).toContain("values");
+    expect(parts.filter((part) => !(part in DIRECT_IMPORTS))).toEqual([]);
+  });
+
+  test("a part imports only the parts beneath it", () => {
+    const offenders = importsIn("src/**/*.{ts,tsx}").filter(
+      ({ file, target }) => target && !reachableFrom(partOf(file)).includes(partOf(target)),
+    );
+    expect(offenders).toEqual([]);
+  });
+
+  test("a part imports only its own platform and the packages that users will have", () => {
+    const installed = { ...manifest.dependencies, ...manifest.peerDependencies };
+    const offenders = importsIn("src/**/*.{ts,tsx}").filter(({ file, specifier, target }) => {
+      if (target) return false;
+      const platform = PLATFORM_MODULES.find(({ pattern }) => pattern.test(specifier));
+      return platform ? !platform.parts.includes(partOf(file)) : !(packageOf(specifier) in installed);
+    });
+    expect(offenders).toEqual([]);
+  });
+
+  test("examples use only the public entries", () => {
+    const offenders = importsIn("examples/**/*.{ts,tsx}").filter(({ file, specifier, target }) =>
+      target
+        ? !target.startsWith(`examples/${partOf(file)}/`)
+        : packageOf(specifier) === "tidewire" && !(specifier.replace("tidewire", ".") in manifest.exports),
+    );
+    expect(offenders).toEqual([]);
+  });
+});
+
+describe("a browser's bundle", () => {
+  const smallestClient = {
+    source: `export { createApi } from "tidewire"; export { createClient } from "tidewire/client";`,
+  };
+
+  function filesIn({ metafile }) {
+    const [output] = Object.keys(metafile.outputs);
+    const { inputs } = metafile.outputs[output!];
+    return Object.keys(inputs).filter((file) => inputs[file].bytesInOutput > 0);
+  }
+
+  test("holds no server code, whatever the app imports", async () => {
+    const source = `export * from "tidewire"; export * from "tidewire/client"; export * from "tidewire/react";`;
+    const files = filesIn(await bundle({ source }));
+    expect(files).toContainEqual(expect.stringMatching(/^src\/client\//));
+    expect(files.filter((file) => /^src\/(server|engine)\//.test(file))).toEqual([]);
+  });
+
+  test("holds no zod unless the app brings it", async () => {
+    const isZod = (file) => file.includes("node_modules/zod/");
+    expect(filesIn(await bundle({ source: `export { v } from "tidewire";` })).some(isZod)).toBe(true);
+    expect(filesIn(await bundle(smallestClient)).filter(isZod)).toEqual([]);
+  });
+
+  test("stays within its size budget", async () => {
+    const { code } = await bundle(smallestClient, { minify: true });
+    expect(gzipSync(code).length).toBeLessThanOrEqual(MAX_CLIENT_GZIPPED_BYTES);
+  });
+});
