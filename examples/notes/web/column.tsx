@@ -1,0 +1,41 @@
+import { useState, type SyntheticEvent } from "react";
+import { useQuery } from "tidewire/react";
+import { MAX_TITLE_LENGTH, type Color } from "../backend/schema.ts";
+import { NoteCard } from "./note-card.tsx";
+import { api, store } from "./store.ts";
+
+export function Column({ color }: { color: Color }) {
+  const { data: notes, error } = useQuery(api.notes.list, { color });
+  const [draft, setDraft] = useState("");
+
+  function add(event: SyntheticEvent) {
+    event.preventDefault();
+    if (draft.trim()) void store.mutate.notes.add({ color, title: draft.trim() });
+    setDraft("");
+  }
+
+  return (
+    <section className={color} aria-label={color}>
+      <h2>
+        {color} <small>{notes?.length}</small>
+      </h2>
+      <form onSubmit={add}>
+        <input
+          aria-label={`New ${color} note`}
+          placeholder="Add a note…"
+          maxLength={MAX_TITLE_LENGTH}
+          value={draft}
+          onChange={(event) => setDraft(event.target.value)}
+        />
+        <button aria-label="Add">+</button>
+      </form>
+      {error && <p role="alert">{error.message}</p>}
+      {notes?.length === 0 && <p className="empty">Nothing here yet</p>}
+      <ul>
+        {notes?.map((note) => (
+          <NoteCard key={note.id} note={note} />
+        ))}
+      </ul>
+    </section>
+  );
+}

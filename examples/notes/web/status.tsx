@@ -1,0 +1,35 @@
+import { useEffect, useState } from "react";
+import { useConnectionStatus, usePendingCount } from "tidewire/react";
+import { store } from "./store.ts";
+
+const LABELS = { connecting: "Connecting", connected: "Live", disconnected: "Offline" };
+
+export function SyncStatus() {
+  const status = useConnectionStatus();
+  const pendingCount = usePendingCount();
+  return (
+    <output className={status}>
+      {LABELS[status]}
+      {pendingCount > 0 && ` · ${pendingCount} pending`}
+    </output>
+  );
+}
+
+/** The server has the last word: it refuses, for one, an edit to a note that someone has since deleted. */
+export function RejectionNotice() {
+  const [message, setMessage] = useState<string | null>(null);
+  useEffect(
+    () =>
+      store.onFailedMutation(({ error, identity }) => {
+        setMessage(error.message);
+        void store.dismissFailedMutation(identity);
+      }),
+    [],
+  );
+  if (message === null) return null;
+  return (
+    <p role="alert">
+      A change was undone: {message} <button onClick={() => setMessage(null)}>Dismiss</button>
+    </p>
+  );
+}
