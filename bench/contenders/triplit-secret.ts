@@ -1,0 +1,2 @@
+/** Guards nothing: the server listens on loopback for the length of one scenario. */
+export const TRIPLIT_JWT_SECRET = "benchmark-only";

@@ -1,0 +1,107 @@
+import { RIVALS, type ContenderName } from "../contenders/index.ts";
+import type { Results } from "../harness/plan.ts";
+import type { Mode, ScenarioName } from "../harness/scenarios.ts";
+
+type Comparison = "≤" | "<" | "≥";
+
+export interface Target {
+  name: string;
+  /** Null when the run lacks a measurement that the figure needs. */
+  figure: number | null;
+  comparison: Comparison;
+  bound: number;
+  verdict: "met" | "missed" | "not measured";
+}
+
+const MODES: Mode[] = ["closed", "piped"];
+
+const MAX_CPU_OVER_FLOOR = [
+  { scenario: "sliced-64", closed: 1.5, piped: 0.5 },
+  { scenario: "shared-64", closed: 1.25, piped: 0.15 },
+  { scenario: "window-64", closed: 1.4, piped: 0.4 },
+] as const;
+
+const MIN_INDEXED_OVER_UNINDEXED = [
+  { scenario: "sliced-64", bound: 27 },
+  { scenario: "sliced-256", bound: 31 },
+] as const;
+
+const MAX_BILLED_ROWS_PER_WRITE = { closed: 3, piped: 1.1 };
+
+export function judgeTargets(results: Results): Target[] {
+  return [...cpuTargets(results), ...throughputTargets(results), ...costTargets(results)];
+}
+
+function cpuTargets(results: Results): Target[] {
+  return MAX_CPU_OVER_FLOOR.flatMap(({ scenario, ...bounds }) =>
+    MODES.flatMap((mode) => {
+      const cpuMs = lookUp(results, scenario, mode, "serverCpuMsPerWrite");
+      const bestRivalCpuMs = Math.min(...RIVALS.map(cpuMs));
+      return [
+        judge(`CPU, views ÷ floor, ${scenario} ${mode}`, cpuMs("views") / cpuMs("floor"), "≤", bounds[mode]),
+        judge(`CPU, computed ÷ best rival, ${scenario} ${mode}`, cpuMs("computed") / bestRivalCpuMs, "<", 1),
+      ];
+    }),
+  );
+}
+
+function throughputTargets(results: Results): Target[] {
+  const overRivals = MAX_CPU_OVER_FLOOR.map(({ scenario }) => {
+    const rate = lookUp(results, scenario, "piped", "writesPerSecond");
+    const ratio = rate("views") / Math.max(...RIVALS.map(rate));
+    return judge(`Throughput, views ÷ best rival, ${scenario} piped`, ratio, "≥", 5);
+  });
+  const overUnindexed = MIN_INDEXED_OVER_UNINDEXED.flatMap(({ scenario, bound }) =>
+    MODES.map((mode) => {
+      const rate = lookUp(results, scenario, mode, "writesPerSecond");
+      const ratio = rate("views") / rate("unindexed");
+      return judge(`Throughput, views ÷ unindexed, ${scenario} ${mode}`, ratio, "≥", bound);
+    }),
+  );
+  return [...overRivals, ...overUnindexed];
+}
+
+function costTargets(results: Results): Target[] {
+  return (["sliced-64", "shared-64"] as const).flatMap((scenario) => {
+    const bytes = lookUp(results, scenario, "closed", "bytesPerSubscriber")("views");
+    const billing = results.billings.find(
+      (entry) => entry.scenario === scenario && entry.contender === "views",
+    );
+    return [
+      judge(`Bytes per subscriber, views, ${scenario} closed`, bytes, "≤", 150),
+      ...MODES.map((mode) =>
+        judge(
+          `Billed rows per write, views, ${scenario} ${mode}`,
+          billing?.rowsPerWrite[mode],
+          "≤",
+          MAX_BILLED_ROWS_PER_WRITE[mode],
+        ),
+      ),
+      judge(`Billed rows to subscribe and idle, views, ${scenario}`, billing?.rowsForSubscribing, "≤", 0),
+    ];
+  });
+}
+
+/** A missing measurement is NaN, which carries through any arithmetic on it. */
+function lookUp(
+  { timings }: Results,
+  scenario: ScenarioName,
+  mode: Mode,
+  figure: "serverCpuMsPerWrite" | "writesPerSecond" | "bytesPerSubscriber",
+): (contender: ContenderName) => number {
+  const candidates = timings.filter((timing) => timing.scenario === scenario && timing.mode === mode);
+  return (contender) => candidates.find((timing) => timing.contender === contender)?.[figure] ?? Number.NaN;
+}
+
+export function judge(
+  name: string,
+  figure: number | undefined,
+  comparison: Comparison,
+  bound: number,
+): Target {
+  if (figure === undefined || Number.isNaN(figure)) {
+    return { name, figure: null, comparison, bound, verdict: "not measured" };
+  }
+  const isMet = { "≤": figure <= bound, "<": figure < bound, "≥": figure >= bound }[comparison];
+  return { name, figure, comparison, bound, verdict: isMet ? "met" : "missed" };
+}

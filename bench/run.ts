@@ -1,0 +1,33 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import type { Results } from "./harness/plan.ts";
+import { reportProgress } from "./harness/progress.ts";
+import { installMissingDependencies } from "./install.ts";
+import { parseOptions } from "./options.ts";
+import { describeEnvironment } from "./report/environment.ts";
+import { formatReport } from "./report/tables.ts";
+import { judgeTargets } from "./report/targets.ts";
+
+const { plan, jsonPath } = parseOptions();
+if (process.platform !== "linux") throw new Error("The benchmark needs Linux: it reads CPU time from /proc");
+
+installMissingDependencies();
+// These import what was just installed.
+const { runTimedPass } = await import("./harness/timed-pass.ts");
+const { runMeteredPass } = await import("./harness/metered-pass.ts");
+
+const environment = describeEnvironment();
+const results: Results = { timings: [], billings: [], failures: [] };
+for (const scenario of plan.scenarios) {
+  await runTimedPass(scenario, plan, results);
+  if (plan.metered.includes(scenario)) await runMeteredPass(scenario, plan, results);
+}
+
+const targets = judgeTargets(results);
+console.log(formatReport(results, targets));
+await mkdir(dirname(jsonPath), { recursive: true });
+await writeFile(jsonPath, `${JSON.stringify({ environment, plan, ...results, targets }, null, 2)}\n`);
+reportProgress(`Wrote ${jsonPath}`);
+
+// A missed target may be noise; wrong rows or a crash are not.
+if (results.failures.length > 0) process.exitCode = 1;
