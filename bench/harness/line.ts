@@ -22,6 +22,8 @@ export interface Line {
 }
 
 const NORMAL_CLOSURE = 1000;
+/** `ws` compresses on a thread pool, which would space out writes that a browser sends together. */
+const DEFLATE_INCOMING_ONLY = { clientNoContextTakeover: true, threshold: Infinity };
 
 export function createLine({ deflate, onFrame, onFault }: LineOptions): Line {
   const connections: Socket[] = [];
@@ -30,7 +32,7 @@ export function createLine({ deflate, onFrame, onFault }: LineOptions): Line {
 
   class TappedWebSocket extends WebSocket {
     constructor(url: string | URL, protocols?: string | string[]) {
-      super(url, protocols, { perMessageDeflate: deflate });
+      super(url, protocols, { perMessageDeflate: deflate && DEFLATE_INCOMING_ONLY });
       sockets.push(this);
       this.on("upgrade", (response) => connections.push(response.socket));
       this.on("open", () => {
