@@ -1,0 +1,40 @@
+export { createApi, type Api, type FunctionRef } from "./schema/api.ts";
+export type {
+  AppOptions,
+  Authenticate,
+  Authenticated,
+  Cron,
+  ErrorContext,
+  PresenceKind,
+} from "./schema/app-options.ts";
+export { defineApp, type App } from "./schema/app.ts";
+export type {
+  ActionContext,
+  JobOptions,
+  MutationContext,
+  QueryContext,
+  ReadContext,
+  Scheduler,
+} from "./schema/context-types.ts";
+export type { ArgsOf, FunctionDefinition, ResultOf } from "./schema/function-types.ts";
+export { functionsFor, type FunctionBuilder, type FunctionBuilders } from "./schema/functions.ts";
+export type {
+  EntryKey,
+  FilteredPlan,
+  Items,
+  Page,
+  Plan,
+  ScanOptions,
+  ScanResult,
+  TablePlan,
+  View,
+} from "./schema/plan-types.ts";
+export type { Principal, Register } from "./schema/register.ts";
+export type { DocumentId, Row, SystemFields, TableName } from "./schema/row-types.ts";
+export { defineSchema, type Schema } from "./schema/schema.ts";
+export type { SearchableTable, TableReader, TableWriter, WriteOptions } from "./schema/table-types.ts";
+export { defineTable, type TableDefinition } from "./schema/table.ts";
+export { v } from "./schema/validators.ts";
+export { AppError, TidewireError, type ErrorCode } from "./values/errors.ts";
+export type { Limits } from "./values/limits.ts";
+export type { Value } from "./values/value.ts";

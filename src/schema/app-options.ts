@@ -1,0 +1,75 @@
+import type { Limits } from "../values/limits.ts";
+import type { FunctionDefinition } from "./function-types.ts";
+import type { Principal, RegisteredClaims, RegisteredEnv } from "./register.ts";
+import type { Schema } from "./schema.ts";
+import type { Validator } from "./validate.ts";
+
+type MaybePromise<T> = T | Promise<T>;
+
+/** What `authenticate` answers for a caller that it knows. */
+export interface Authenticated {
+  id: string;
+  claims?: RegisteredClaims;
+  expiresAt?: Date;
+}
+
+/** Turns a token into a principal. `null` refuses a token; a throw is a fault, which clients retry. */
+export type Authenticate = (input: {
+  token: string | null;
+  request: Request;
+  env: RegisteredEnv;
+}) => MaybePromise<Authenticated | null>;
+
+/** A function that every store runs on a schedule. */
+export interface Cron {
+  /** A cron expression, in UTC. */
+  schedule: string;
+  fn: FunctionDefinition<"mutation" | "action">;
+  args?: unknown;
+}
+
+/** One kind of presence room. */
+export interface PresenceKind {
+  /** Validates what each member shares. */
+  state: Validator;
+  /** A query that takes `{ room }`. A member stays in the room only while it returns `true`. */
+  access?: FunctionDefinition<"query", { room: string }>;
+}
+
+/** Where an unexpected exception came from. */
+export interface ErrorContext {
+  storeId: string;
+  /** The function's path, or the hook or stage that failed. */
+  source: string;
+  /** Also in the log, and in the `internal` error that the caller got. */
+  requestId: string;
+  env: RegisteredEnv;
+}
+
+/** What `defineApp` takes. */
+export interface AppOptions<
+  S extends Schema = Schema,
+  Functions extends object = object,
+  Presence extends Record<string, PresenceKind> = Record<string, PresenceKind>,
+> {
+  schema: S;
+  functions: Functions;
+  /** Without it, every caller's principal is `null`. */
+  authenticate?: Authenticate;
+  /** Whether this caller may use this store at all. */
+  authorize: (input: {
+    principal: Principal | null;
+    storeId: string;
+    env: RegisteredEnv;
+  }) => MaybePromise<boolean>;
+  /** Browser origins that may connect, besides the Worker's own. */
+  origins?: readonly string[];
+  /** A query without arguments whose views every client keeps. */
+  sync?: FunctionDefinition<"query">;
+  limits?: Partial<Limits>;
+  crons?: Record<string, Cron>;
+  /** The kinds of presence room, by name. */
+  presence?: Presence;
+  /** Hears of every unexpected exception, after it is logged. */
+  onError?: (error: unknown, context: ErrorContext) => unknown;
+}

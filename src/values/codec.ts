@@ -1,0 +1,149 @@
+import { fail } from "./errors.ts";
+import { DEFAULT_LIMITS, exceeded, type Limits } from "./limits.ts";
+import { fromBase64, isWellFormed, toBase64, utf8Length } from "./text.ts";
+import { INT64_MAX, INT64_MIN, isPlainObject, setField } from "./value.ts";
+import type { Fields, Json, JsonObject, Value } from "./value.ts";
+
+// What JSON lacks becomes an object with one `$` key. A field that starts with `$` gains a second.
+
+export interface EncodeOptions {
+  limits?: Limits;
+  /** Encodes an object that is no value, such as a view; `undefined` refuses it. */
+  special?: (object: object) => Json | undefined;
+  /** The most items in one array, where that differs from `containerItems`. */
+  arrayLimit?: keyof Limits;
+}
+
+export function encodeKey(key: string): string {
+  return key[0] === "$" ? `$${key}` : key;
+}
+
+export function decodeKey(key: string): string {
+  return key[0] === "$" && key[1] === "$" ? key.slice(1) : key;
+}
+
+export function formatPath(root: string, path: readonly PropertyKey[]): string {
+  return root + path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`)).join("");
+}
+
+function describe(value: unknown): string {
+  if (value instanceof Promise) return "a Promise. Add the missing `await`";
+  const kind = typeof value === "object" ? `a ${value?.constructor?.name ?? "foreign object"}` : typeof value;
+  return `${kind}. Use null, a boolean, number, bigint, Date, string, Uint8Array, array or plain object`;
+}
+
+/** Checks a value and gives its JSON form. `root` names it in errors; `undefined` becomes `null`. */
+export function encode(value: unknown, root: string, options: EncodeOptions = {}): Json {
+  const { limits = DEFAULT_LIMITS, special, arrayLimit = "containerItems" } = options;
+  const path: (string | number)[] = [];
+  const refuse = (problem: string): never =>
+    fail("invalid_value", `${formatPath(root, path)} is ${problem}.`, { path: [...path] });
+  const within = (name: keyof Limits, amount: number): void => {
+    if (amount > limits[name]) exceeded(name, limits, formatPath(root, path), "Split or flatten the value.");
+  };
+  const child = (step: string | number, node: unknown): Json => {
+    path.push(step);
+    const json = visit(node);
+    path.pop();
+    return json;
+  };
+
+  function visitObject(node: Fields): Json {
+    const keys = Object.keys(node);
+    within("containerItems", keys.length);
+    const json: JsonObject = {};
+    for (const key of keys) {
+      if (node[key] === undefined) continue;
+      if (!isWellFormed(key)) refuse("an object with half a surrogate pair in a key. Fix the key");
+      if (key.length * 3 > limits.propertyNameBytes) within("propertyNameBytes", utf8Length(key));
+      setField(json, encodeKey(key), child(key, node[key]));
+    }
+    return json;
+  }
+
+  function visit(node: unknown): Json {
+    if (node === null || typeof node === "boolean") return node;
+    if (typeof node === "string") {
+      return isWellFormed(node) ? node : refuse("a string with half a surrogate pair. Use toWellFormed()");
+    }
+    if (typeof node === "number") {
+      if (Object.is(node, -0)) return { $number: "-0" };
+      return Number.isFinite(node) ? node : refuse(`${node}. Use a finite number`);
+    }
+    if (typeof node === "bigint") {
+      const fits = node >= INT64_MIN && node <= INT64_MAX;
+      return fits ? { $int64: String(node) } : refuse("a bigint beyond 64 bits. Store it as a string");
+    }
+    if (typeof node !== "object") return refuse(describe(node));
+    if (node instanceof Date) {
+      return Number.isNaN(node.getTime()) ? refuse("an invalid Date") : { $date: node.getTime() };
+    }
+    if (node instanceof Uint8Array) return { $bytes: toBase64(node) };
+    const replacement = special?.(node);
+    if (replacement !== undefined) return replacement;
+    within("valueDepth", path.length + 1);
+    if (isPlainObject(node)) return visitObject(node);
+    if (!Array.isArray(node)) return refuse(describe(node));
+    within(arrayLimit, node.length);
+    return Array.from(node, (item, index) => child(index, item));
+  }
+
+  return value === undefined ? null : visit(value);
+}
+
+const ZONED_ISO_DATE = /^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
+const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
+
+function malformed(tag: string, expected: string): never {
+  fail("invalid_value", `"${tag}" takes ${expected}.`);
+}
+
+/** The value that a tagged object stands for, or `undefined` for an ordinary object. */
+export function decodeTagged({ $date, $int64, $bytes, $number }: JsonObject): Value | undefined {
+  if ($date !== undefined) {
+    const readable = typeof $date === "number" || (typeof $date === "string" && ZONED_ISO_DATE.test($date));
+    const date = new Date(readable ? $date : NaN);
+    if (Number.isNaN(date.getTime())) malformed("$date", "milliseconds, or an ISO 8601 time with a zone");
+    return date;
+  }
+  if ($int64 !== undefined) {
+    const readable = typeof $int64 === "string" && /^-?\d{1,19}$/.test($int64);
+    return readable ? BigInt($int64) : malformed("$int64", "a string of up to 19 digits");
+  }
+  if ($bytes !== undefined) {
+    const readable = typeof $bytes === "string" && $bytes.length % 4 === 0 && BASE64.test($bytes);
+    return readable ? fromBase64($bytes) : malformed("$bytes", "a padded base64 string");
+  }
+  if ($number !== undefined) return $number === "-0" ? -0 : malformed("$number", 'only "-0"');
+  return undefined;
+}
+
+/** Builds the value of one JSON node, leaving its children to `decodeChild`. */
+export function decodeNode(json: Json, decodeChild: (child: Json) => unknown): unknown {
+  if (typeof json !== "object" || json === null) return json;
+  if (Array.isArray(json)) return json.map((item) => decodeChild(item));
+  const tagged = decodeTagged(json);
+  if (tagged !== undefined) return tagged;
+  const object: Fields = {};
+  for (const key of Object.keys(json)) setField(object, decodeKey(key), decodeChild(json[key] as Json));
+  return object;
+}
+
+export function decode(json: Json): Value {
+  return decodeNode(json, decode) as Value;
+}
+
+/** Like `decode`, with every array and object frozen, for values that many readers share. */
+export function decodeFrozen(json: Json): Value {
+  const value = decodeNode(json, decodeFrozen) as Value;
+  return value instanceof Uint8Array ? value : Object.freeze(value);
+}
+
+/** Encodes a value whose JSON text must fit the named limit. */
+export function encodeWithin(value: unknown, root: string, name: keyof Limits, limits: Limits): Json {
+  const json = encode(value, root, { limits });
+  if (utf8Length(JSON.stringify(json)) > limits[name]) {
+    exceeded(name, limits, `The size of ${root}`, "Split it, or store large content as a file.");
+  }
+  return json;
+}

@@ -1,0 +1,56 @@
+import type { Value } from "./value.ts";
+
+/** The codes that Tidewire itself raises. An `AppError` may carry any other. */
+export type ErrorCode =
+  | "invalid_argument"
+  | "invalid_value"
+  | "invalid_definition"
+  | "unknown_function"
+  | "unauthenticated"
+  | "forbidden"
+  | "not_found"
+  | "already_exists"
+  | "conflict"
+  | "limit_exceeded"
+  | "io_not_allowed"
+  | "context_closed"
+  | "index_building"
+  | "rate_limited"
+  | "timeout"
+  | "unavailable"
+  | "disconnected"
+  | "client_ended"
+  | "protocol_error"
+  | "upgrade_required"
+  | "internal";
+
+const RETRYABLE_CODES = new Set(["index_building", "rate_limited", "timeout", "unavailable", "disconnected"]);
+
+/** What every failed call gives its caller. */
+export class TidewireError extends Error {
+  override name = "TidewireError";
+  readonly code: ErrorCode | (string & {});
+  readonly data: Value | undefined;
+  /** Whether the same call may succeed later, unchanged. */
+  readonly retryable: boolean;
+
+  constructor(code: ErrorCode | (string & {}), message: string, data?: Value) {
+    super(message);
+    this.code = code;
+    this.data = data;
+    this.retryable = RETRYABLE_CODES.has(code);
+  }
+}
+
+/** Throw this from a function to send the caller its code, message and data. */
+export class AppError extends TidewireError {
+  override name = "AppError";
+}
+
+export function fail(code: ErrorCode, message: string, data?: Value): never {
+  throw new TidewireError(code, message, data);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

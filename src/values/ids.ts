@@ -1,0 +1,52 @@
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
+import { utf8 } from "./text.ts";
+
+/** Names one mutation for good: the same on every resend. */
+export interface MutationIdentity {
+  readonly clientId: string;
+  readonly id: number;
+}
+
+/** 128 bits of SHA-256. Ids come from users' text, so finding a collision must be hard. */
+export function secureHash(...parts: (string | number | null)[]): string {
+  return bytesToHex(sha256(utf8(JSON.stringify(parts))).subarray(0, 16));
+}
+
+export function documentId(table: string, key: string): string {
+  return `doc_${secureHash("document", table, key)}`;
+}
+
+/** Base 36 behind its own length, so that the texts sort as the counts do. */
+export function sortableCount(count: number): string {
+  const digits = Math.floor(count).toString(36);
+  return digits.length.toString(36) + digits;
+}
+
+/** One run of a mutation. The optimistic run and the server's have equal ids. */
+export class Invocation {
+  readonly #principalId: string | null;
+  readonly #identity: MutationIdentity;
+  readonly #calledAtMs: number;
+  readonly #insertCounts = new Map<string, number>();
+  #id: string | undefined;
+
+  constructor(principalId: string | null, identity: MutationIdentity, calledAtMs: number) {
+    this.#principalId = principalId;
+    this.#identity = identity;
+    this.#calledAtMs = calledAtMs;
+  }
+
+  /** Hashed, since it ends up in rows and the client id is a secret. */
+  get id(): string {
+    return (this.#id ??= secureHash(this.#principalId, this.#identity.clientId, this.#identity.id));
+  }
+
+  nextRowId(table: string): string {
+    const count = this.#insertCounts.get(table) ?? 0;
+    this.#insertCounts.set(table, count + 1);
+    const order = sortableCount(this.#calledAtMs) + sortableCount(this.#identity.id) + sortableCount(count);
+    const owner = BigInt(`0x${secureHash(this.id, table).slice(0, 20)}`).toString(36);
+    return `doc_${order}${owner.padStart(16, "0")}`;
+  }
+}

@@ -1,0 +1,30 @@
+/** Time and chance, passed in so that a seeded simulation can supply them. */
+export interface Runtime {
+  nowMs(): number;
+  /** Returns the function that cancels the timer. */
+  setTimer(callback: () => void, delayMs: number): () => void;
+  /** In [0, 1), for jitter. */
+  random(): number;
+  /** 128 unguessable bits as 32 hexadecimal digits. */
+  randomId(): string;
+}
+
+export const systemRuntime: Runtime = {
+  nowMs: () => Date.now(),
+  setTimer(callback, delayMs) {
+    const timer = setTimeout(callback, delayMs);
+    return () => clearTimeout(timer);
+  },
+  random: () => Math.random(),
+  randomId: () =>
+    Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join(
+      "",
+    ),
+};
+
+export const DAY_MS = 86_400_000;
+
+/** Doubles from `firstMs` up to `mostMs`, and is spread over its upper half so that retries do not bunch. */
+export function backoffMs(runtime: Runtime, failures: number, firstMs: number, mostMs: number): number {
+  return Math.round(Math.min(mostMs, firstMs * 2 ** failures) * (0.5 + runtime.random() / 2));
+}

@@ -1,0 +1,32 @@
+const encoder = new TextEncoder();
+const NON_ASCII = /[\u0080-\uffff]/;
+const LONE_SURROGATE = /\p{Surrogate}/u;
+
+export function utf8(text: string): Uint8Array {
+  return encoder.encode(text);
+}
+
+export function utf8Length(text: string): number {
+  return NON_ASCII.test(text) ? utf8(text).length : text.length;
+}
+
+export function isWellFormed(text: string): boolean {
+  return !LONE_SURROGATE.test(text);
+}
+
+export function toBase64(bytes: Uint8Array): string {
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}
+
+export function fromBase64(text: string): Uint8Array {
+  return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+}
+
+/** Packs text into the characters that URLs and WebSocket subprotocols allow. */
+export function packText(text: string): string {
+  return toBase64(utf8(text)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
+
+export function unpackText(packed: string): string {
+  return new TextDecoder().decode(fromBase64(packed.replaceAll("-", "+").replaceAll("_", "/")));
+}
