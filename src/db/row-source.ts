@@ -1,0 +1,22 @@
+import { keyIn, rangePast, type KeyRange } from "../values/key-range.ts";
+import type { RowImage } from "../values/row-image.ts";
+
+/** Where rows come from: SQLite, the client's replica, or buffered writes over either. */
+export interface RowSource {
+  get(table: string, id: string): RowImage | undefined;
+  /** The first `count` rows of the range, or all if it has fewer. The range's own limit is ignored. */
+  read(range: KeyRange, count: number): RowImage[];
+}
+
+export const PAGE_ROWS = 256;
+
+/** Every row of a range up to its limit, read a page at a time. */
+export function* walk(source: RowSource, range: KeyRange, pageRows = PAGE_ROWS): Generator<RowImage> {
+  let rest = range;
+  for (let wanted = range.limit ?? Infinity; wanted > 0; wanted -= pageRows) {
+    const page = source.read(rest, Math.min(wanted, pageRows));
+    yield* page;
+    if (page.length < pageRows || wanted === pageRows) return;
+    rest = rangePast(rest, keyIn(rest, page.at(-1) as RowImage));
+  }
+}

@@ -1,0 +1,66 @@
+import { parseArguments } from "../schema/arguments.ts";
+import type { Scheduler } from "../schema/context-types.ts";
+import type { FunctionDefinition } from "../schema/function-types.ts";
+import type { Principal } from "../schema/register.ts";
+import { validate } from "../schema/validate.ts";
+import { encodeWithin } from "../values/codec.ts";
+import { fail } from "../values/errors.ts";
+import type { Invocation } from "../values/ids.ts";
+import type { Limits } from "../values/limits.ts";
+import type { Json } from "../values/value.ts";
+import type { IoGuard } from "./io-guard.ts";
+import { TableHandle } from "./table-handle.ts";
+import type { Transaction } from "./transaction.ts";
+
+export interface MutationRun {
+  fn: FunctionDefinition;
+  args: Json;
+  transaction: Transaction;
+  invocation: Invocation;
+  principal: Principal | null;
+  storeId: string;
+  nowMs: number;
+  isServer: boolean;
+  scheduler: Scheduler;
+}
+
+export function checkAuth(fn: FunctionDefinition, principal: Principal | null): void {
+  if (fn.auth === "required" && !principal) fail("unauthenticated", "Sign in to call this function.");
+}
+
+export function checkReturns(fn: FunctionDefinition, result: unknown): unknown {
+  if (!fn.returns) return result;
+  // Returning nothing is returning null, unless the validator wants it absent.
+  const { optin, def } = fn.returns._zod;
+  const isAbsent = result === undefined && (optin !== undefined || ["void", "undefined"].includes(def.type));
+  return validate(fn.returns, isAbsent ? undefined : (result ?? null), "result", "invalid_value");
+}
+
+export function encodeReturn(fn: FunctionDefinition, result: unknown, limits: Limits): Json {
+  return encodeWithin(checkReturns(fn, result), "result", "returnBytes", limits);
+}
+
+/** Runs a mutation's body, on the server or optimistically. Its writes stay in the transaction. */
+export async function runMutation(run: MutationRun, guard: IoGuard): Promise<Json> {
+  const { fn, transaction, invocation, principal, storeId, isServer, scheduler } = run;
+  const ctx = {
+    table: (name: string) => new TableHandle(transaction, name),
+    principal,
+    storeId,
+    isServer,
+    scheduler,
+    now: new Date(run.nowMs),
+    get invocationId(): string {
+      return invocation.id;
+    },
+  };
+  try {
+    checkAuth(fn, principal);
+    const args = parseArguments(fn, run.args);
+    const result = await guard.run(() => fn.handler(ctx as never, args as never));
+    for (const failure of transaction.unheededFailures) throw failure;
+    return encodeReturn(fn, result, transaction.limits);
+  } finally {
+    transaction.close();
+  }
+}

@@ -1,0 +1,127 @@
+import type { TableSpec } from "../schema/table.ts";
+import { fail } from "../values/errors.ts";
+import { componentKey, KEY_END } from "../values/key-order.ts";
+import { componentsKey, fieldAt, narrow, wholeIndex } from "../values/key-range.ts";
+import { exceeded } from "../values/limits.ts";
+import { RowImage } from "../values/row-image.ts";
+import { utf8Length } from "../values/text.ts";
+import { Overlay } from "./overlay.ts";
+import { Reader, type ReaderOptions } from "./reader.ts";
+import { fieldsAfter, type RowWrite } from "./row-fields.ts";
+
+export interface TransactionOptions extends ReaderOptions {
+  nowMs: number;
+  /** The commit that this will be. Absent in an optimistic run, which leaves revisions alone. */
+  sequence?: number;
+  nextRowId(table: string): string;
+}
+
+/** The reads and buffered writes of one mutation. A write that throws changes nothing. */
+export class Transaction extends Reader {
+  readonly overlay: Overlay;
+  /** Failed writes that the handler has not looked at. One left at the end fails the mutation. */
+  readonly unheededFailures = new Set<unknown>();
+  readonly #options: TransactionOptions;
+  bytesWritten = 0;
+  #rowsWritten = 0;
+
+  constructor(options: TransactionOptions) {
+    super(options);
+    this.#options = options;
+    this.overlay = new Overlay(options.source);
+    this.source = this.overlay;
+  }
+
+  nextRowId(table: string): string {
+    return this.#options.nextRowId(table);
+  }
+
+  /** The row that a write is about to change, which must have `revision` if one is given. */
+  target(table: string, id: string, revision?: number): RowImage | undefined {
+    const image = this.peek(table, id);
+    if (revision !== undefined && image && image.sequence !== revision) {
+      fail("conflict", `The row "${id}" of "${table}" changed since it was read. Read it again and retry.`, {
+        expected: revision,
+        actual: image.sequence,
+      });
+    }
+    return image;
+  }
+
+  put(write: RowWrite, before: RowImage | undefined): void {
+    const { table, id } = write;
+    const { nowMs, sequence = before?.sequence ?? 0 } = this.#options;
+    const spec = this.spec(table);
+    const fields = fieldsAfter(write, before, spec, this.limits);
+    const after = new RowImage(id, sequence, before?.createdMs ?? nowMs, nowMs, fields);
+    if (after.text === before?.text) return;
+    const bytes = utf8Length(after.text);
+    if (bytes > this.limits.rowBytes) {
+      exceeded("rowBytes", this.limits, `A row of "${table}"`, "Split it, or store large content as a file.");
+    }
+    this.#checkIndexes(table, spec, before, after);
+    this.#record(table, id, before, after, bytes);
+  }
+
+  remove(table: string, before: RowImage): void {
+    this.#record(table, before.id, before, undefined, 0);
+  }
+
+  #record(
+    table: string,
+    id: string,
+    before: RowImage | undefined,
+    after: RowImage | undefined,
+    bytes: number,
+  ): void {
+    const isNewRow = !this.overlay.changes.get(table, id);
+    if (isNewRow && this.#rowsWritten >= this.limits.mutationRowsWritten) {
+      exceeded(
+        "mutationRowsWritten",
+        this.limits,
+        "The mutation",
+        "Write in batches, each scheduling the next.",
+      );
+    }
+    if (this.bytesWritten + bytes > this.limits.mutationBytesWritten) {
+      exceeded(
+        "mutationBytesWritten",
+        this.limits,
+        "The mutation",
+        "Write in batches, each scheduling the next.",
+      );
+    }
+    if (isNewRow) this.#rowsWritten++;
+    this.bytesWritten += bytes;
+    this.writeCount++;
+    this.overlay.apply({ table, id, before, after });
+  }
+
+  #checkIndexes(table: string, spec: TableSpec, before: RowImage | undefined, after: RowImage): void {
+    for (const index of spec.indexes) {
+      const key = componentsKey(index, after);
+      if (key === undefined) {
+        // An absent field only leaves the row out; an array or object throws here.
+        for (const field of index.fields) componentKey(fieldAt(after.row, field) ?? null, field);
+        continue;
+      }
+      if (utf8Length(key) > this.limits.indexKeyBytes) {
+        exceeded(
+          "indexKeyBytes",
+          this.limits,
+          `The key in "${table}.${index.name}"`,
+          "Index a shorter value.",
+        );
+      }
+      if (!index.unique || (before && componentsKey(index, before) === key)) continue;
+      const equals = narrow(wholeIndex(table, index), key, key + KEY_END);
+      this.depend(equals);
+      if (this.source.read(equals, 1).length > 0) {
+        fail("already_exists", `Another row of "${table}" has the same ${index.fields.join(", ")}.`, {
+          table,
+          index: index.name,
+        });
+      }
+    }
+  }
+}
