@@ -1,0 +1,96 @@
+import { KEY_END, textKey, textOfKey } from "../../values/key-order.ts";
+import { componentsKey } from "../../values/key-range.ts";
+import type { RowImage } from "../../values/row-image.ts";
+import type { Core } from "../core.ts";
+import type { StoredIndex, StoredSearchIndex, StoredTable } from "../storage/catalog.ts";
+import { updateSearchEntry } from "../storage/search-index.ts";
+import { imageOf, ROW_COLUMNS, type StoredRow } from "../storage/stored-row.ts";
+import type { BackgroundWork } from "./alarm.ts";
+
+const STEP_ROWS = 2000;
+const STEP_CHARS = 8 * 2 ** 20;
+/** Rows may be 1 MiB each, so few are in memory at once. */
+const PAGE_ROWS = 32;
+const REPORTED_DUPLICATES = 20;
+
+/** Fills new indexes in resumable steps. Writes maintain an index from the start, so they can go on meanwhile. */
+export class IndexBuilder implements BackgroundWork {
+  readonly #core: Core;
+  readonly #onBuilt: () => void;
+
+  constructor(core: Core, onBuilt: () => void) {
+    this.#core = core;
+    this.#onBuilt = onBuilt;
+  }
+
+  dueAtMs(): number | undefined {
+    return this.#unbuilt().length > 0 ? 0 : undefined;
+  }
+
+  /** One step finishes every index of a small table. */
+  step(): void {
+    const { sql, catalog } = this.#core;
+    const unbuilt = this.#unbuilt();
+    if (unbuilt.length === 0) return;
+    sql.transaction(() => {
+      for (const [table, index] of unbuilt) this.#advance(table, index);
+      catalog.save();
+    });
+    if (this.#unbuilt().length < unbuilt.length) this.#onBuilt();
+  }
+
+  #unbuilt(): [StoredTable, StoredIndex | StoredSearchIndex][] {
+    return this.#core.catalog.tables.flatMap((table) =>
+      [...table.indexes, ...table.searchIndexes]
+        .filter((index) => index.builtThrough !== undefined)
+        .map((index): [StoredTable, typeof index] => [table, index]),
+    );
+  }
+
+  #advance(table: StoredTable, index: StoredIndex | StoredSearchIndex): void {
+    const { sql } = this.#core;
+    for (let rows = 0, chars = 0; rows < STEP_ROWS && chars < STEP_CHARS; rows += PAGE_ROWS) {
+      const page = sql.run<[...StoredRow, number]>(
+        `SELECT ${ROW_COLUMNS}, rowid FROM ${table.sqlName} WHERE rowid > ? ORDER BY rowid LIMIT ${PAGE_ROWS}`,
+        index.builtThrough ?? 0,
+      );
+      for (const row of page) {
+        const after = imageOf(row);
+        if ("column" in index) this.#fill(table, index, after, row[5]);
+        else updateSearchEntry(sql, table.sqlName, index, { id: after.id, before: undefined, after });
+        chars += after.text.length;
+        index.builtThrough = row[5];
+      }
+      if (page.length < PAGE_ROWS) return this.#finish(table, index);
+    }
+  }
+
+  #fill({ sqlName }: StoredTable, index: StoredIndex, image: RowImage, rowid: number): void {
+    const { sql } = this.#core;
+    const { column } = index;
+    const components = componentsKey(index, image);
+    if (components === undefined) return;
+    sql.run(`UPDATE ${sqlName} SET ${column} = ? WHERE rowid = ?`, components + textKey(image.id), rowid);
+    if (!index.unique || (index.duplicates?.length ?? 0) >= REPORTED_DUPLICATES) return;
+    const ids = sql
+      .run<[string]>(
+        `SELECT id FROM ${sqlName} WHERE ${column} >= ? AND ${column} < ? LIMIT 3`,
+        components,
+        components + KEY_END,
+      )
+      .map(([idKey]) => textOfKey(idKey));
+    if (ids.length === 2) (index.duplicates ??= []).push(ids);
+  }
+
+  #finish(table: StoredTable, index: StoredIndex | StoredSearchIndex): void {
+    index.builtThrough = undefined;
+    if (!("duplicates" in index)) return;
+    this.#core.warn("unique_index_has_duplicates", {
+      table: table.name,
+      index: index.name,
+      duplicates: index.duplicates,
+      message:
+        "These rows share a key. All are kept, and new duplicates are refused. Change or delete the extra ones.",
+    });
+  }
+}

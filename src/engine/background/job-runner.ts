@@ -1,0 +1,111 @@
+import type { Result } from "../../protocol/messages.ts";
+import { backoffMs } from "../../values/runtime.ts";
+import type { WireError } from "../../values/wire-error.ts";
+import type { Actions } from "../actions.ts";
+import type { Core } from "../core.ts";
+import type { Committer } from "../writes/committer.ts";
+import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS, mutate } from "../writes/mutate.ts";
+import type { BackgroundWork } from "./alarm.ts";
+import { nextCronMs } from "./crons.ts";
+import type { Job, JobTable } from "./job-table.ts";
+
+const JOBS_PER_STEP = 100;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 3_600_000;
+
+/** Runs due jobs: a mutation exactly once, an action at least once. */
+export class JobRunner implements BackgroundWork {
+  readonly #core: Core;
+  readonly #committer: Committer;
+  readonly #jobs: JobTable;
+  readonly #actions: Actions;
+
+  constructor(core: Core, committer: Committer, actions: Actions) {
+    this.#core = core;
+    this.#committer = committer;
+    this.#jobs = committer.jobs;
+    this.#actions = actions;
+  }
+
+  dueAtMs(): number | undefined {
+    return this.#jobs.earliestMs();
+  }
+
+  async step(isRetry: boolean): Promise<void> {
+    const { app, runtime } = this.#core;
+    for (let count = 0; count < JOBS_PER_STEP; count++) {
+      // Each job is chosen after the one before has committed, since that one may have cancelled it.
+      const job = this.#jobs.firstDue(runtime.nowMs());
+      if (!job) return;
+      if (job.cron !== undefined) this.#tick(job, job.cron);
+      else if (app.registry.byPath.get(job.path)?.kind === "action") this.#startAction(job);
+      else await this.#runMutation(job, isRetry);
+    }
+  }
+
+  /** Times that were missed while the store could not run count as one. */
+  #tick(standing: Job, schedule: string): void {
+    const { runtime, sql } = this.#core;
+    const nextMs = nextCronMs(schedule, runtime.nowMs());
+    sql.transaction(() => {
+      this.#jobs.add({ ...standing, id: runtime.randomId(), cron: undefined });
+      if (nextMs === undefined) this.#jobs.delete(standing.id);
+      else this.#jobs.reschedule(standing.id, nextMs, 0);
+    });
+  }
+
+  async #runMutation(job: Job, isRetry: boolean): Promise<void> {
+    const { runtime, host } = this.#core;
+    if (job.attempts >= MAX_RECORDED_ATTEMPTS) return this.#fail(job, job.attempts, KEEPS_RESETTING);
+    if (isRetry) {
+      this.#jobs.reschedule(job.id, job.runAtMs, job.attempts + 1);
+      await host.sync();
+    }
+    const result = await mutate(this.#core, this.#committer, {
+      path: job.path,
+      args: job.args,
+      principal: null,
+      trusted: true,
+      invocation: this.#committer.invocation(null, job.id),
+    });
+    if (result === "retry")
+      return this.#jobs.reschedule(job.id, runtime.nowMs() + FIRST_RETRY_MS, job.attempts);
+    if ("error" in result) return this.#fail(job, job.attempts + 1, result.error);
+    this.#committer.batch.jobWrites.unshift((jobs) => jobs.delete(job.id));
+    if (this.#committer.commit()) return;
+    this.#jobs.reschedule(job.id, runtime.nowMs() + FIRST_RETRY_MS, job.attempts);
+  }
+
+  #startAction(job: Job): void {
+    const { runtime, limits } = this.#core;
+    if (this.#actions.isFull)
+      return this.#jobs.reschedule(job.id, runtime.nowMs() + FIRST_RETRY_MS, job.attempts);
+    if (job.attempts >= limits.jobAttempts) return this.#fail(job, job.attempts, KEEPS_RESETTING);
+    const attempts = job.attempts + 1;
+    const retryMs = backoffMs(runtime, job.attempts, 2 * FIRST_RETRY_MS, LONGEST_RETRY_MS);
+    // If the store is reset meanwhile, the job comes due again once its deadline has passed.
+    this.#jobs.reschedule(job.id, runtime.nowMs() + limits.actionMs + retryMs, attempts);
+    const settle = (result: Result): void =>
+      this.#committer.writeJobs((jobs) => {
+        if ("value" in result) jobs.delete(job.id);
+        else if (attempts >= limits.jobAttempts) this.#fail(job, attempts, result.error);
+        else jobs.reschedule(job.id, runtime.nowMs() + retryMs, attempts, result.error);
+      });
+    const { path, args } = job;
+    this.#actions
+      .run({ path, args, principal: null, trusted: true }, job.id)
+      .then(settle)
+      .catch((error: unknown) => this.#core.report(error, path));
+  }
+
+  #fail({ id, path }: Job, attempts: number, error: WireError): void {
+    this.#jobs.fail(id, attempts, error);
+    this.#core.warn("job_failed", {
+      source: path,
+      jobId: id,
+      attempts,
+      code: error.code,
+      message: error.message,
+    });
+  }
+}

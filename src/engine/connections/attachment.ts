@@ -1,0 +1,52 @@
+import type { Principal } from "../../schema/register.ts";
+import { decodeFrozen } from "../../values/codec.ts";
+import { utf8Length } from "../../values/text.ts";
+import type { Json } from "../../values/value.ts";
+import type { HostSocket } from "../host.ts";
+
+/** Who the Worker found a socket to belong to. Nothing that a client sends can change it. */
+export interface Admission {
+  /** An encoded `Principal`, or `null`. */
+  principal: Json;
+  expiresAtMs: number;
+}
+
+/** What a client is known to hold. It is saved only while the client has been sent every change. */
+export interface Session {
+  codeVersion: string;
+  subscriptions: [id: number, path: string, args: Json][];
+  /** Of the ids of its views, to notice a query that gives other views when run again. */
+  viewsDigest: string;
+  rooms: [kind: string, room: string, state: Json][];
+}
+
+/** What survives hibernation with a socket. */
+export interface Attachment extends Admission {
+  version: 1;
+  phase: "greeting" | "resyncing" | "open" | "closed";
+  client?: { id: string; attempt: number } | undefined;
+  hasRooms?: boolean;
+  session?: Session | undefined;
+}
+
+const ATTACHMENT_BYTES = 16_000;
+
+export function principalOf(json: Json): Principal | null {
+  return decodeFrozen(json) as Principal | null;
+}
+
+export function readAttachment(socket: HostSocket): Attachment | undefined {
+  const text = socket.deserializeAttachment();
+  const attachment = typeof text === "string" ? (JSON.parse(text) as Attachment) : undefined;
+  return attachment?.version === 1 ? attachment : undefined;
+}
+
+/** A session too large to fit is left out. Its client then resynchronises by digest, which bills no row. */
+export function writeAttachment(socket: HostSocket, attachment: Attachment): void {
+  const text = JSON.stringify(attachment);
+  // Text that is not all ASCII may be stored at two bytes a character.
+  const bytes = utf8Length(text) === text.length ? text.length : 2 * text.length;
+  socket.serializeAttachment(
+    bytes <= ATTACHMENT_BYTES ? text : JSON.stringify({ ...attachment, session: undefined }),
+  );
+}

@@ -1,0 +1,236 @@
+import { MAX_SUBSCRIPTION_CHARS, SYNC_PATH } from "../../protocol/messages.ts";
+import type { ResultUpdate, SubscribeRequest } from "../../protocol/messages.ts";
+import type { Principal } from "../../schema/register.ts";
+import { Digest } from "../../values/digest.ts";
+import type { LiveQueries } from "../live/live-queries.ts";
+import type { LiveQuery, Subscriber } from "../live/live-query.ts";
+import type { View, ViewListener } from "../live/view.ts";
+
+const MAX_REFUSALS = 10_000;
+
+interface Subscription extends Subscriber {
+  readonly id: number;
+  readonly chars: number;
+  views: readonly View[];
+  /** Of the result that the client holds. */
+  digest: string | undefined;
+}
+
+/** What a client holds of a view that it has yet to hear about. */
+interface OwedView {
+  /** `undefined` once no subscription has it. */
+  view: View | undefined;
+  digest: string | undefined;
+  /** Whether the client already follows the view, rather than having offered a stored copy. */
+  isLive: boolean;
+}
+
+export interface UpdateParts {
+  views: string[];
+  results: string[];
+  /** Results that must be run again to be sent, since only their digest was kept. */
+  missing?: LiveQuery;
+}
+
+export interface Recipient {
+  readonly principal: Principal | null;
+  readonly identity: string;
+  /** There is something to send. */
+  onOwed(): void;
+  /** Its subscriptions, views or errors are not those that were last saved. */
+  onReshaped(): void;
+}
+
+/**
+ * One connection's subscriptions, and what it is owed. That is a set of names, not a queue of patches, so
+ * a client that stops reading costs no more as writes go on.
+ */
+export class Delivery implements ViewListener {
+  readonly subscriptions = new Map<number, Subscription>();
+  /** Digests of stored views, for the subscriptions of this round. */
+  readonly offeredViews = new Map<string, string>();
+  #subscriptionChars = 0;
+  #syncId: number | undefined;
+  readonly #maxSubscriptions: number;
+  readonly #refusedIds: number[] = [];
+  readonly #queries: LiveQueries;
+  readonly #recipient: Recipient;
+  readonly #viewCounts = new Map<View, number>();
+  readonly #owedViews = new Map<string, OwedView>();
+  readonly #owedResults = new Set<Subscription>();
+  readonly #failed = new Set<Subscription>();
+
+  constructor(queries: LiveQueries, recipient: Recipient, maxSubscriptions: number) {
+    this.#maxSubscriptions = maxSubscriptions;
+    this.#queries = queries;
+    this.#recipient = recipient;
+  }
+
+  get isOwed(): boolean {
+    return this.#owedViews.size + this.#owedResults.size + this.#refusedIds.length > 0;
+  }
+
+  /** An error may not come again when the query is run after hibernation. */
+  get hasErrors(): boolean {
+    return this.#failed.size > 0;
+  }
+
+  get viewsDigest(): string {
+    const digest = new Digest();
+    for (const view of this.#viewCounts.keys()) digest.add(view.id);
+    return digest.toString();
+  }
+
+  /** A subscription past the limit gets an error and is not kept. Returns false if those pile up. */
+  subscribe({ id, path, args, digest }: SubscribeRequest): boolean {
+    this.unsubscribe(id);
+    const { principal, identity } = this.#recipient;
+    const chars = path.length + JSON.stringify(args).length;
+    const hasSync = this.#syncId !== undefined && this.subscriptions.has(this.#syncId);
+    if (path === SYNC_PATH && !hasSync) this.#syncId = id;
+    else if (
+      this.subscriptions.size - Number(hasSync) >= this.#maxSubscriptions ||
+      this.#subscriptionChars + chars > MAX_SUBSCRIPTION_CHARS
+    ) {
+      return this.#refusedIds.push(id) <= MAX_REFUSALS;
+    }
+    const subscription: Subscription = {
+      id,
+      path,
+      args,
+      digest,
+      principal,
+      identity,
+      chars,
+      trusted: false,
+      views: [],
+      query: undefined,
+      resultChanged: (query) => this.#resultChanged(subscription, query),
+    };
+    this.subscriptions.set(id, subscription);
+    this.#subscriptionChars += chars;
+    this.#owedResults.add(subscription);
+    this.#queries.subscribe(subscription);
+    this.#recipient.onReshaped();
+    return true;
+  }
+
+  unsubscribe(id: number): void {
+    const subscription = this.subscriptions.get(id);
+    if (!subscription) return;
+    this.subscriptions.delete(id);
+    this.#subscriptionChars -= subscription.chars;
+    this.#owedResults.delete(subscription);
+    this.#failed.delete(subscription);
+    this.#hold(subscription, []);
+    this.#queries.unsubscribe(subscription);
+    this.#recipient.onReshaped();
+  }
+
+  clear(): void {
+    for (const id of this.subscriptions.keys()) this.unsubscribe(id);
+    this.#owedViews.clear();
+  }
+
+  /** After hibernation: nothing was written meanwhile, so the client holds what the queries have just given. */
+  assumeDelivered(): void {
+    for (const subscription of this.#owedResults) subscription.digest = subscription.query?.digest;
+    this.#owedResults.clear();
+    this.#owedViews.clear();
+  }
+
+  viewChanged(view: View, previousDigest: string): void {
+    if (!this.#owedViews.has(view.id))
+      this.#owedViews.set(view.id, { view, digest: previousDigest, isLive: true });
+    this.#recipient.onOwed();
+  }
+
+  /** Takes entries until they pass `roomChars`, leaving any snapshot larger than `largestSnapshotChars`. */
+  take(roomChars: number, largestSnapshotChars: number): UpdateParts {
+    const parts: UpdateParts = {
+      views: [],
+      results: this.#refusedIds.splice(0).map((id) => this.#refusalText(id)),
+    };
+    let chars = 0;
+    for (const [id, owed] of this.#owedViews) {
+      const text = chars < roomChars ? this.#viewText(id, owed, largestSnapshotChars) : undefined;
+      if (text === undefined) return parts;
+      chars += text.length;
+      parts.views.push(text);
+      this.#owedViews.delete(id);
+    }
+    for (const subscription of this.#owedResults) {
+      if (chars >= roomChars) return parts;
+      const query = subscription.query as LiveQuery;
+      const isCurrent = subscription.digest === query.digest;
+      const patches = isCurrent ? "" : query.history.since(subscription.digest);
+      if (patches === undefined && query.bytes > largestSnapshotChars) return parts;
+      const body =
+        patches === undefined ? query.text : `{"base":"${subscription.digest}","patches":[${patches}]}`;
+      if (body === undefined) return { ...parts, missing: query };
+      chars += body.length;
+      parts.results.push(`[${subscription.id},"${query.digest}",${body}]`);
+      subscription.digest = query.digest;
+      this.#owedResults.delete(subscription);
+    }
+    return parts;
+  }
+
+  #refusalText(id: number): string {
+    const maximum = this.#maxSubscriptions;
+    const message =
+      `The connection exceeds the limit subscriptions (${maximum}), or 4 MiB of their arguments. ` +
+      "Stop some, or return several views from one query.";
+    const error = { code: "limit_exceeded", message, data: { limit: "subscriptions", maximum } };
+    return JSON.stringify([id, "", { error }] satisfies ResultUpdate);
+  }
+
+  #viewText(
+    id: string,
+    { view, digest, isLive }: OwedView,
+    largestSnapshotChars: number,
+  ): string | undefined {
+    if (!view) return `["${id}"]`;
+    this.#queries.views.load(view);
+    const operations = digest === view.digest ? "" : view.history.since(digest);
+    if (operations !== undefined)
+      return `["${id}","${view.digest}",[${operations}]${isLive ? "" : `,"${digest}"`}]`;
+    return view.bytes > largestSnapshotChars
+      ? undefined
+      : `["${id}","${view.digest}",[${view.snapshot()}],true]`;
+  }
+
+  #resultChanged(subscription: Subscription, query: LiveQuery): void {
+    this.#hold(subscription, query.views);
+    if (this.#failed.has(subscription) !== (query.errorCode !== undefined)) {
+      if (!this.#failed.delete(subscription)) this.#failed.add(subscription);
+      this.#recipient.onReshaped();
+    }
+    if (query.digest === subscription.digest && !this.#owedResults.has(subscription)) return;
+    this.#owedResults.add(subscription);
+    this.#recipient.onOwed();
+  }
+
+  #hold(subscription: Subscription, views: readonly View[]): void {
+    for (const view of views) this.#count(view, 1);
+    for (const view of subscription.views) this.#count(view, -1);
+    subscription.views = views;
+  }
+
+  #count(view: View, step: 1 | -1): void {
+    const before = this.#viewCounts.get(view) ?? 0;
+    const owed = this.#owedViews.get(view.id);
+    if (before + step > 0) this.#viewCounts.set(view, before + step);
+    if (before === 0) {
+      view.listeners.add(this);
+      this.#owedViews.set(view.id, { digest: this.offeredViews.get(view.id), isLive: false, ...owed, view });
+    } else if (before + step === 0) {
+      this.#viewCounts.delete(view);
+      view.listeners.delete(this);
+      // A view that was dropped and made again has the same id, and its successor is already owed.
+      if (owed?.view && owed.view !== view) return;
+      this.#owedViews.set(view.id, { digest: view.digest, isLive: true, ...owed, view: undefined });
+    } else return;
+    this.#recipient.onReshaped();
+  }
+}

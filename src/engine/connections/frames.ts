@@ -1,0 +1,134 @@
+import type { Changes, ClientFrame, Hello, Question, Result } from "../../protocol/messages.ts";
+import { parseClientFrame } from "../../protocol/parse-frame.ts";
+import { messageOf } from "../../values/errors.ts";
+import type { Actions } from "../actions.ts";
+import type { Calls } from "../calls.ts";
+import type { Core } from "../core.ts";
+import type { WorkQueue } from "../work-queue.ts";
+import type { Committer } from "../writes/committer.ts";
+import { CLIENT_RECORD_MS, clientKey, runPush } from "../writes/push.ts";
+import type { Connection } from "./connection.ts";
+import type { Connections } from "./connections.ts";
+
+export interface FrameServices {
+  core: Core;
+  queue: WorkQueue;
+  committer: Committer;
+  connections: Connections;
+  calls: Calls;
+  actions: Actions;
+}
+
+/** Takes in what a client sent. A frame that is wrong closes that connection and touches nothing else. */
+export function receiveFrame(services: FrameServices, connection: Connection, data: unknown): void {
+  const { core, queue } = services;
+  if (!connection.checkDeadline()) return;
+  let frame: ClientFrame;
+  try {
+    frame = parseClientFrame(data);
+  } catch (error) {
+    return connection.close("protocol_error", messageOf(error));
+  }
+  if (frame.type === "ack" && connection.outflow.acknowledge()) return queue.wake();
+  // Only one push can be unanswered, and a fast pusher is slowed by its answers instead.
+  const isPacedPush =
+    frame.type === "changes" && frame.push && !frame.subscribe && !connection.isPushUnanswered;
+  if (!isPacedPush && connection.frameAllowance.takeOrWaitMs(core.runtime.nowMs()) > 0) {
+    return connection.close(
+      "rate_limited",
+      `Slow down to the limit framesPerSecond (${core.limits.framesPerSecond}).`,
+    );
+  }
+  if (frame.type === "ack") return;
+  const accepted = frame;
+  queue.add({ run: () => handle(services, connection, accepted) });
+}
+
+function handle(
+  services: FrameServices,
+  connection: Connection,
+  frame: Exclude<ClientFrame, { type: "ack" }>,
+): void | Promise<void> {
+  const { phase } = connection.attachment;
+  if (phase === "closed") return;
+  if (frame.type === "hello" ? phase === "open" : phase === "greeting") {
+    return connection.close("protocol_error", "Say hello first, and once.");
+  }
+  if (frame.type === "hello") return greet(services, connection, frame);
+  if (frame.type === "ask") {
+    const { id } = frame;
+    return void answer(services, connection, frame).then((result) =>
+      connection.send({ type: "answer", id, ...result }),
+    );
+  }
+  // The client sends these again when it has read that it must resynchronise.
+  if (phase === "resyncing") return;
+  if (frame.type === "presence") return services.connections.presence.receive(connection, frame);
+  return applyChanges(services, connection, frame);
+}
+
+function greet(services: FrameServices, connection: Connection, hello: Hello): void | Promise<void> {
+  if (hello.userId !== (connection.principal?.id ?? null)) {
+    return connection.close(
+      "unauthenticated",
+      "The client's auth.userId is not the id of the principal that authenticate returned. Make them equal.",
+    );
+  }
+  if (!services.connections.claimClient(connection, { id: hello.clientId, attempt: hello.attempt })) return;
+  connection.attachment.phase = "open";
+  connection.welcome();
+  return applyChanges(services, connection, hello);
+}
+
+function applyChanges(
+  { core, committer }: FrameServices,
+  connection: Connection,
+  changes: Changes,
+): void | Promise<void> {
+  const { delivery } = connection;
+  for (const id of changes.unsubscribe ?? []) delivery.unsubscribe(id);
+  for (const [viewId, digest] of changes.views ?? []) delivery.offeredViews.set(viewId, digest);
+  for (const request of changes.subscribe ?? []) {
+    if (!delivery.subscribe(request)) {
+      return connection.close("rate_limited", "Too many subscriptions were refused and not yet read.");
+    }
+  }
+  connection.pull = changes.pull ?? connection.pull;
+  connection.onOwed();
+  if (!changes.push) return;
+  if (connection.isPushUnanswered)
+    return connection.close("protocol_error", "Wait for a push's answer before the next.");
+  connection.isPushUnanswered = true;
+  return runPush(core, committer, connection, changes.push);
+}
+
+function answer(services: FrameServices, connection: Connection, question: Question): Promise<Result> {
+  const { core, committer, calls, actions } = services;
+  const { principal } = connection;
+  if (connection.outflow.roomChars <= 0) {
+    return Promise.resolve({
+      error: { code: "rate_limited", message: "Read what was sent before asking for more." },
+    });
+  }
+  if (question.topic === "action")
+    return actions.run({ path: question.path, args: question.args, principal, trusted: false });
+  return calls.inTurn(question.topic, (): Result => {
+    if (question.topic === "diagnostics") {
+      const { liveDataBytes } = core.limits;
+      return {
+        value: {
+          liveDataSize: committer.batch.liveBytes,
+          maxLiveDataSize: liveDataBytes,
+          unit: "logical_size_units",
+        },
+      };
+    }
+    const key = clientKey("ordinal", principal, connection.attachment.client!.id);
+    const known = committer.getRecord<number>(key);
+    if (known !== undefined) return { value: known };
+    const ordinal = committer.getRecord<number>("ordinals") ?? 0;
+    committer.putRecord("ordinals", ordinal + 1);
+    committer.putRecord(key, ordinal, CLIENT_RECORD_MS);
+    return { value: ordinal };
+  });
+}

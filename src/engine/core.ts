@@ -1,0 +1,84 @@
+import { IoGuard } from "../db/io-guard.ts";
+import type { ReaderOptions } from "../db/reader.ts";
+import type { App } from "../schema/app.ts";
+import type { FunctionDefinition, FunctionKind } from "../schema/function-types.ts";
+import { decode, encodeWithin } from "../values/codec.ts";
+import { fail } from "../values/errors.ts";
+import type { Limits } from "../values/limits.ts";
+import type { Runtime } from "../values/runtime.ts";
+import type { Json } from "../values/value.ts";
+import type { WireError } from "../values/wire-error.ts";
+import type { Host } from "./host.ts";
+import { errorForCaller, report } from "./report.ts";
+import { Catalog } from "./storage/catalog.ts";
+import { CheckedSql } from "./storage/checked-sql.ts";
+import { openFormat } from "./storage/format.ts";
+import { Records } from "./storage/records.ts";
+import { SqliteRows } from "./storage/sqlite-rows.ts";
+
+/** What every part of a store stands on: the app, the host and the open database. */
+export class Core {
+  readonly app: App;
+  readonly host: Host;
+  readonly limits: Limits;
+  readonly runtime: Runtime;
+  readonly sql: CheckedSql;
+  readonly records: Records;
+  readonly catalog: Catalog;
+  readonly rows: SqliteRows;
+  readonly guard: IoGuard;
+  /** For a reader of committed rows. */
+  readonly reading: ReaderOptions;
+  readonly wokeAtMs: number;
+
+  constructor(app: App, host: Host) {
+    this.app = app;
+    this.host = host;
+    this.limits = app.limits;
+    this.runtime = host.runtime;
+    this.wokeAtMs = host.runtime.nowMs();
+    this.guard = new IoGuard(host.runtime);
+    this.sql = new CheckedSql(host.sql);
+    openFormat(this.sql);
+    this.records = new Records(this.sql, host.runtime);
+    this.catalog = new Catalog(this.sql, this.records);
+    const rows = (this.rows = new SqliteRows(this.sql, this.catalog));
+    this.reading = {
+      schema: app.schema,
+      limits: app.limits,
+      source: rows,
+      search: (table, index, text, options) => rows.search(table, index, text, options),
+      assertReadable: (range) => rows.assertReadable(range),
+    };
+  }
+
+  /** To a caller that is not trusted, an internal function is no different from a missing one. */
+  findFunction(path: string, kind: FunctionKind | undefined, trusted: boolean): FunctionDefinition {
+    const fn = this.app.registry.byPath.get(path);
+    if (!fn || (fn.internal && !trusted)) {
+      fail(
+        "unknown_function",
+        `There is no function "${path}". Mount it in defineApp({ functions }) and deploy.`,
+      );
+    }
+    if (kind && fn.kind !== kind) fail("unknown_function", `"${path}" is a ${fn.kind}; call it as one.`);
+    return fn;
+  }
+
+  /** Holds arguments from outside to the value model and the limits. */
+  admitArguments(args: Json): Json {
+    return encodeWithin(decode(args), "args", "argumentBytes", this.limits);
+  }
+
+  errorForCaller(error: unknown, source: string): WireError {
+    return errorForCaller(this.app, this.host, error, source);
+  }
+
+  report(error: unknown, source: string): string {
+    return report(this.app, this.host, error, source);
+  }
+
+  warn(event: string, details: Record<string, unknown>): void {
+    this.host.log({ level: "warn", event, storeId: this.host.storeId, ...details });
+  }
+}

@@ -1,0 +1,44 @@
+import type { RegisteredEnv } from "../schema/register.ts";
+import type { Runtime } from "../values/runtime.ts";
+
+export type SqlValue = string | number | null;
+
+export interface Sql {
+  /** Runs one statement to its end, and gives its rows as arrays. */
+  run<Row extends SqlValue[] = SqlValue[]>(statement: string, ...parameters: SqlValue[]): Row[];
+  /** Commits everything that `work` wrote, the alarm included, or nothing if it throws. */
+  transaction(work: () => void): void;
+}
+
+/** The same object for one socket for as long as the store is awake. */
+export interface HostSocket {
+  send(text: string): void;
+  close(code: number, reason: string): void;
+  /** Text that survives hibernation, up to 16 KiB. */
+  serializeAttachment(text: string): void;
+  deserializeAttachment(): unknown;
+}
+
+export interface LogEntry {
+  level: "warn" | "error";
+  event: string;
+  storeId: string;
+  [detail: string]: unknown;
+}
+
+/** All that a store knows of where it runs: a Durable Object, or a test's process. */
+export interface Host {
+  readonly storeId: string;
+  /** Differs whenever the app's code does. */
+  readonly codeVersion: string;
+  readonly env: RegisteredEnv;
+  readonly runtime: Runtime;
+  /** What is sent after a write must be held back until that write is on disk. */
+  readonly sql: Sql;
+  /** The open sockets, with those that were accepted before hibernation. */
+  sockets(): HostSocket[];
+  setAlarm(atMs: number | undefined): void;
+  /** Resolves once every write so far is on disk. */
+  sync(): Promise<void>;
+  log(entry: LogEntry): void;
+}

@@ -1,0 +1,47 @@
+import type { MemoryPool } from "./memory-pool.ts";
+
+const MAX_PATCHES = 128;
+const MAX_CHARS = 256 * 1024;
+const PATCH_OVERHEAD_BYTES = 96;
+
+/**
+ * The latest patches of a view or result, each under the digest of the state that it applies to. A digest
+ * names content, not time, so no restart, restore or import can make an old one pass for current.
+ */
+export class History {
+  readonly #pool: MemoryPool<History>;
+  #patches: { base: string; text: string }[] = [];
+  #chars = 0;
+
+  constructor(pool: MemoryPool<History>) {
+    this.#pool = pool;
+  }
+
+  add(base: string, text: string): void {
+    const patches = this.#patches;
+    patches.push({ base, text });
+    this.#chars += text.length;
+    while (patches.length > MAX_PATCHES || (this.#chars > MAX_CHARS && patches.length > 1)) {
+      this.#chars -= patches.shift()!.text.length;
+    }
+    this.#pool.hold(this, this.#chars + patches.length * PATCH_OVERHEAD_BYTES);
+  }
+
+  /** The patches from that state to the present one, joined by commas; `undefined` if they are gone. */
+  since(digest: string | undefined): string | undefined {
+    const patches = this.#patches;
+    const start = patches.findLastIndex(({ base }) => base === digest);
+    if (start === -1) return undefined;
+    if (start === patches.length - 1) return patches[start]!.text;
+    return patches
+      .slice(start)
+      .map(({ text }) => text)
+      .join(",");
+  }
+
+  clear(): void {
+    this.#patches = [];
+    this.#chars = 0;
+    this.#pool.release(this);
+  }
+}

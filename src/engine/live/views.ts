@@ -1,0 +1,75 @@
+import { Matcher } from "../../db/matcher.ts";
+import { getOrCreate } from "../../values/collections.ts";
+import { rangeSignature, type KeyRange } from "../../values/key-range.ts";
+import type { RowChange } from "../../values/row-image.ts";
+import type { SqliteRows } from "../storage/sqlite-rows.ts";
+import type { Memory } from "./memory.ts";
+import { View } from "./view.ts";
+
+/** The store's views. Equal ranges are one view, whichever query returned them. */
+export class Views<Holder> {
+  readonly #rows: SqliteRows;
+  readonly #memory: Memory;
+  readonly #bySignature = new Map<string, View>();
+  readonly #holders = new Map<View, Set<Holder>>();
+  readonly #matcher = new Matcher<View>();
+
+  constructor(rows: SqliteRows, memory: Memory) {
+    this.#rows = rows;
+    this.#memory = memory;
+  }
+
+  /** The view may not be loaded yet. */
+  acquire(range: KeyRange, holder: Holder): View {
+    this.#rows.assertReadable(range);
+    const view = getOrCreate(this.#bySignature, rangeSignature(range), () => {
+      const created = new View(range, this.#rows, this.#memory);
+      this.#matcher.watch(created, [range]);
+      return created;
+    });
+    getOrCreate(this.#holders, view, () => new Set<Holder>()).add(holder);
+    return view;
+  }
+
+  release(view: View, holder: Holder): void {
+    const holders = this.#holders.get(view);
+    if (!holders?.delete(holder) || holders.size > 0) return;
+    this.#holders.delete(view);
+    this.#bySignature.delete(rangeSignature(view.range));
+    this.#matcher.forget(view);
+    view.history.clear();
+    view.forgetValue();
+  }
+
+  load(view: View, check?: () => void): void {
+    if (!view.isLoaded) this.#rewatching(view, () => view.load(check));
+  }
+
+  /**
+   * Finds the views that changes will affect, and returns the function that applies them after the commit.
+   * A view restored from hibernation is first read here, while the rows are still as its clients have them.
+   */
+  prepare(changes: RowChange[], onGrown: (holder: Holder) => void): () => void {
+    const affected = new Map<View, RowChange[]>();
+    for (const change of changes) {
+      this.#matcher.match(change, (view) => {
+        const list = getOrCreate(affected, view, (): RowChange[] => []);
+        if (list.at(-1) !== change) list.push(change);
+      });
+    }
+    for (const view of affected.keys()) this.load(view);
+    return () => {
+      for (const [view, list] of affected) {
+        const { bytes, rowCount } = view;
+        this.#rewatching(view, () => view.apply(list));
+        if (view.bytes > bytes || view.rowCount > rowCount) this.#holders.get(view)?.forEach(onGrown);
+      }
+    };
+  }
+
+  #rewatching(view: View, change: () => void): void {
+    const { stretch } = view;
+    change();
+    if (view.stretch !== stretch) this.#matcher.watch(view, [view.stretch]);
+  }
+}

@@ -1,0 +1,39 @@
+import type { App } from "../schema/app.ts";
+import { messageOf, TidewireError } from "../values/errors.ts";
+import { encodeError, type WireError } from "../values/wire-error.ts";
+import type { Host } from "./host.ts";
+
+export type ReportingHost = Pick<Host, "storeId" | "env" | "runtime" | "log">;
+
+/** Logs an unexpected exception in full, tells the app, and gives the request id that names it. */
+export function report(app: App, host: ReportingHost, error: unknown, source: string): string {
+  const { storeId, env } = host;
+  const requestId = host.runtime.randomId().slice(0, 16);
+  const log = (event: string, thrown: unknown): void => {
+    const stack = thrown instanceof Error ? thrown.stack : undefined;
+    host.log({ level: "error", event, storeId, source, requestId, message: messageOf(thrown), stack });
+  };
+  log("exception", error);
+  new Promise((resolve) => resolve(app.onError?.(error, { storeId, source, requestId, env }))).catch(
+    (thrown: unknown) => log("on_error_failed", thrown),
+  );
+  return requestId;
+}
+
+/** What a caller may learn of an exception: all of a `TidewireError`, and of any other only a request id. */
+export function errorForCaller(app: App, host: ReportingHost, error: unknown, source: string): WireError {
+  let unexpected = error;
+  try {
+    if (error instanceof TidewireError) return encodeError(error);
+  } catch (unencodable) {
+    unexpected = unencodable;
+  }
+  const requestId = report(app, host, unexpected, source);
+  const message = `The server failed. Its log has the details under the request id ${requestId}.`;
+  return { code: "internal", message, data: { requestId } };
+}
+
+export const UNAVAILABLE: WireError = {
+  code: "unavailable",
+  message: "The store could not answer. Try again.",
+};

@@ -1,0 +1,97 @@
+import { segmentsOf } from "../db/readable.ts";
+import { Reader } from "../db/reader.ts";
+import { checkAuth, checkReturns } from "../db/run-mutation.ts";
+import { readSegments } from "../db/scan.ts";
+import { TableHandle } from "../db/table-handle.ts";
+import { parseArguments } from "../schema/arguments.ts";
+import type { FunctionDefinition } from "../schema/function-types.ts";
+import type { Principal } from "../schema/register.ts";
+import { encode } from "../values/codec.ts";
+import { fail } from "../values/errors.ts";
+import type { Segment } from "../values/key-range.ts";
+import { exceeded, type Limits } from "../values/limits.ts";
+import { utf8Length } from "../values/text.ts";
+import type { Json } from "../values/value.ts";
+import type { Core } from "./core.ts";
+
+export function checkResultSize(limits: Limits, rows: number, bytes: number): void {
+  const remedy = "Add a limit, or paginate.";
+  if (rows > limits.resultRows) exceeded("resultRows", limits, "The query's result", remedy);
+  if (bytes > limits.resultBytes) exceeded("resultBytes", limits, "The query's result", remedy);
+}
+
+/** One run of a query's handler. What it read is known afterwards even if it threw. */
+export class QueryRun {
+  readonly reader: Reader;
+  hasReadPrincipal = false;
+  readonly #core: Core;
+
+  constructor(core: Core) {
+    this.#core = core;
+    this.reader = new Reader({ ...core.reading, rowLimit: "queryRowsRead" });
+  }
+
+  /** Gives the encoded result, with each view in it replaced by `encodeView`. */
+  async run(
+    fn: FunctionDefinition,
+    args: Json,
+    principal: Principal | null,
+    encodeView: (segments: Segment[]) => Json,
+  ): Promise<Json> {
+    const { guard, limits, host } = this.#core;
+    const { reader } = this;
+    const readPrincipal = (): Principal | null => {
+      this.hasReadPrincipal = true;
+      return principal;
+    };
+    const ctx = {
+      table: (name: string) => new TableHandle(reader, name),
+      storeId: host.storeId,
+      get principal(): Principal | null {
+        return readPrincipal();
+      },
+    };
+    const encodeResult = (result: unknown, view: typeof encodeView): Json => {
+      const special = (object: object): Json | undefined => {
+        const segments = segmentsOf(object);
+        return segments && view(segments);
+      };
+      return encode(result, "result", { limits, special, arrayLimit: "resultRows" });
+    };
+    try {
+      const parsed = parseArguments(fn, this.#core.admitArguments(args));
+      const result = await guard.run(() => fn.handler(ctx as never, parsed as never));
+      if (fn.returns) encodeResult(result, refuseView);
+      return encodeResult(checkReturns(fn, result), encodeView);
+    } finally {
+      reader.close();
+    }
+  }
+}
+
+function refuseView(): never {
+  fail("invalid_value", "A view sends whole rows. Remove `returns`, or run the plan and map its rows.");
+}
+
+/** Runs a query for one answer, with its views as rows. */
+export async function queryOnce(
+  core: Core,
+  fn: FunctionDefinition,
+  args: Json,
+  principal: Principal | null,
+): Promise<Json> {
+  const { limits } = core;
+  checkAuth(fn, principal);
+  const viewReader = new Reader({ ...core.reading, untracked: true });
+  let rows = 0;
+  let bytes = 0;
+  const value = await new QueryRun(core).run(fn, args, principal, (segments) =>
+    Array.from(readSegments(viewReader, segments), (row) => {
+      const json = encode(row, "result");
+      checkResultSize(limits, ++rows, (bytes += JSON.stringify(json).length));
+      return json;
+    }),
+  );
+  checkResultSize(limits, rows, utf8Length(JSON.stringify(value)));
+  return value;
+}

@@ -1,0 +1,32 @@
+import { fail } from "../../values/errors.ts";
+import type { Sql } from "../host.ts";
+
+export const STORAGE_FORMAT_VERSION = 1;
+
+const TABLES = [
+  "CREATE TABLE tidewire_format (version INTEGER NOT NULL)",
+  `INSERT INTO tidewire_format VALUES (${STORAGE_FORMAT_VERSION})`,
+  `CREATE TABLE tidewire_records (
+     key TEXT NOT NULL, part INTEGER NOT NULL, text TEXT NOT NULL, expires_ms INTEGER, PRIMARY KEY (key, part)
+   ) WITHOUT ROWID`,
+  `CREATE TABLE tidewire_jobs (
+     id TEXT NOT NULL UNIQUE, key TEXT, path TEXT NOT NULL, args TEXT NOT NULL, cron TEXT,
+     run_at_ms INTEGER, attempts INTEGER NOT NULL DEFAULT 0, error TEXT
+   )`,
+  "CREATE UNIQUE INDEX tidewire_jobs_by_key ON tidewire_jobs (key) WHERE key IS NOT NULL",
+  "CREATE INDEX tidewire_jobs_by_time ON tidewire_jobs (run_at_ms)",
+];
+
+/** Sets up an empty database, and refuses one that a newer release wrote. */
+export function openFormat(sql: Sql): void {
+  if (sql.run("SELECT 1 FROM sqlite_master WHERE name = 'tidewire_format'").length === 0) {
+    sql.transaction(() => TABLES.forEach((statement) => sql.run(statement)));
+  }
+  const version = sql.run<[number]>("SELECT version FROM tidewire_format")[0]?.[0];
+  if (version !== STORAGE_FORMAT_VERSION) {
+    fail(
+      "upgrade_required",
+      `This store has format ${version}, and this Tidewire reads ${STORAGE_FORMAT_VERSION}. Deploy a newer one.`,
+    );
+  }
+}

@@ -1,0 +1,59 @@
+import type { Runtime } from "../../values/runtime.ts";
+import type { Sql } from "../host.ts";
+
+/** At three bytes a character this stays under the platform's 2 MB for a row. */
+const PART_CHARS = 500_000;
+
+/** The store's own bookkeeping: JSON values of any size by key, some of which expire. */
+export class Records {
+  readonly #sql: Sql;
+  readonly #runtime: Runtime;
+
+  constructor(sql: Sql, runtime: Runtime) {
+    this.#sql = sql;
+    this.#runtime = runtime;
+  }
+
+  get<T>(key: string): T | undefined {
+    const parts = this.#sql.run<[string, number | null]>(
+      "SELECT text, expires_ms FROM tidewire_records WHERE key = ? ORDER BY part",
+      key,
+    );
+    const [first] = parts;
+    if (!first || (first[1] !== null && first[1] < this.#runtime.nowMs())) return undefined;
+    // Each part but the last ends in "+". So a short value need not delete the parts of a long one before it.
+    let text = "";
+    for (const [part] of parts) {
+      text += part.slice(0, -1);
+      if (!part.endsWith("+")) break;
+    }
+    return JSON.parse(text) as T;
+  }
+
+  put(key: string, value: unknown, lifetimeMs?: number): void {
+    const expiresMs = lifetimeMs === undefined ? null : this.#runtime.nowMs() + lifetimeMs;
+    const text = JSON.stringify(value);
+    for (let part = 0, start = 0; start < text.length; part++) {
+      const splitsPair = (text.codePointAt(start + PART_CHARS - 1) ?? 0) > 0xffff;
+      const end = start + PART_CHARS + (splitsPair ? 1 : 0);
+      this.#sql.run(
+        `INSERT INTO tidewire_records VALUES (?, ?, ?, ?)
+         ON CONFLICT DO UPDATE SET text = excluded.text, expires_ms = excluded.expires_ms`,
+        key,
+        part,
+        text.slice(start, end) + (end < text.length ? "+" : "."),
+        expiresMs,
+      );
+      start = end;
+    }
+  }
+
+  delete(key: string): void {
+    this.#sql.run("DELETE FROM tidewire_records WHERE key = ?", key);
+  }
+
+  /** Reads the whole table, which costs far less than keeping an index on every write would. */
+  deleteExpired(): void {
+    this.#sql.run("DELETE FROM tidewire_records WHERE expires_ms < ?", this.#runtime.nowMs());
+  }
+}

@@ -1,0 +1,140 @@
+import type { Result } from "../protocol/messages.ts";
+import type { App } from "../schema/app.ts";
+import type { FunctionKind } from "../schema/function-types.ts";
+import { Actions } from "./actions.ts";
+import { Alarm } from "./background/alarm.ts";
+import { reconcileCrons } from "./background/crons.ts";
+import { IndexBuilder } from "./background/index-builder.ts";
+import { JobRunner } from "./background/job-runner.ts";
+import { Calls } from "./calls.ts";
+import type { Admission } from "./connections/attachment.ts";
+import { Connections } from "./connections/connections.ts";
+import { receiveFrame } from "./connections/frames.ts";
+import { Core } from "./core.ts";
+import type { Host, HostSocket } from "./host.ts";
+import { LiveQueries } from "./live/live-queries.ts";
+import { Memory } from "./live/memory.ts";
+import { WorkQueue } from "./work-queue.ts";
+import { Committer } from "./writes/committer.ts";
+import type { Call } from "./writes/mutate.ts";
+
+const ALARM_RETRY_MS = 5000;
+
+export interface StoreCall extends Call {
+  /** Refuses a function of another kind. */
+  kind?: FunctionKind | undefined;
+  idempotencyKey?: string | undefined;
+}
+
+/** One store, for one waking of its host. It joins the parts, and takes the host's events. */
+export class Store {
+  readonly core: Core;
+  readonly queue: WorkQueue;
+  readonly committer: Committer;
+  readonly calls: Calls;
+  readonly actions: Actions;
+  readonly alarm: Alarm;
+  memory!: Memory;
+  queries!: LiveQueries;
+  connections!: Connections;
+
+  constructor(app: App, host: Host) {
+    const core = (this.core = new Core(app, host));
+    const alarm = (this.alarm = new Alarm(core));
+    const committer = (this.committer = new Committer(core, alarm, (changes) =>
+      this.queries.prepare(changes),
+    ));
+    this.queue = new WorkQueue(core, {
+      begin: () => this.connections.restore(),
+      afterTask: () => void (committer.isBatchFull && committer.commit()),
+      finish: async () => {
+        committer.commit();
+        await this.queries.refresh();
+        await this.connections.flush(committer.head.sequence);
+      },
+      recover: () => this.#recover(),
+    });
+    this.calls = new Calls(core, this.queue, committer);
+    this.actions = new Actions(core, this.calls, committer);
+    this.#startLiveState();
+
+    const indexBuilder = new IndexBuilder(core, () => this.queries.invalidateAll());
+    // Jobs have a pool of their own, so that they and clients cannot starve each other.
+    alarm.work.push(indexBuilder, new JobRunner(core, committer, new Actions(core, this.calls, committer)));
+    alarm.assumeSet();
+    core.sql.transaction(() => {
+      core.catalog.reconcile(app.schema);
+      reconcileCrons(app, committer.jobs, core.runtime.nowMs());
+    });
+    indexBuilder.step();
+    alarm.update();
+  }
+
+  /** Call once the socket is among the host's. */
+  accept(socket: HostSocket, admission: Admission): void {
+    this.connections.accept(socket, admission);
+  }
+
+  receive(socket: HostSocket, data: unknown): void {
+    const connection = this.connections.of(socket);
+    if (connection) receiveFrame(this, connection, data);
+  }
+
+  socketClosed(socket: HostSocket): void {
+    this.connections.socketClosed(socket);
+  }
+
+  /** Never rejects. */
+  async call(call: StoreCall): Promise<Result> {
+    try {
+      const { kind } = this.core.findFunction(call.path, call.kind, call.trusted);
+      if (kind === "action") return await this.actions.run(call);
+      return await (kind === "query"
+        ? this.calls.query(call)
+        : this.calls.mutation(call, call.idempotencyKey));
+    } catch (error) {
+      return { error: this.core.errorForCaller(error, call.path) };
+    }
+  }
+
+  /** Ends a principal's clients, and gives how many there were. */
+  kick(principalId: string, reason: string): number {
+    return this.connections.closeAll("kicked", reason, ({ principal }) => principal?.id === principalId);
+  }
+
+  /** Takes one step of each due piece of background work, and sets the next alarm. Never rejects. */
+  async onAlarm(isRetry: boolean): Promise<void> {
+    const { core, alarm, committer } = this;
+    const result = await this.calls.inTurn("alarm", async () => {
+      try {
+        for (const work of alarm.work) {
+          committer.commit();
+          if ((work.dueAtMs() ?? Infinity) <= core.runtime.nowMs()) await work.step(isRetry);
+        }
+      } catch (error) {
+        core.catalog.reload();
+        throw error;
+      }
+      alarm.forget();
+      alarm.update();
+      return { value: null };
+    });
+    if ("value" in result) return;
+    // The platform gives up after six retries, so a failure sets the alarm again instead of throwing.
+    alarm.forget();
+    core.host.setAlarm(core.runtime.nowMs() + ALARM_RETRY_MS);
+  }
+
+  #startLiveState(): void {
+    this.memory = new Memory(this.core.limits.memoryBytes);
+    this.queries = new LiveQueries(this.core, this.memory);
+    this.connections = new Connections(this.core, this.queue, this.queries, this.memory);
+  }
+
+  /** What clients hold is no longer known. They reconnect and resume by digest, so nothing is lost. */
+  #recover(): void {
+    this.committer.discard();
+    this.connections.closeAll("unavailable", "The store had a fault. Reconnect.");
+    this.#startLiveState();
+  }
+}

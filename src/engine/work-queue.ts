@@ -1,0 +1,73 @@
+import type { Core } from "./core.ts";
+
+export interface Task {
+  run(): void | Promise<void>;
+  /** Called if the round fails after this task was taken, whether or not it ran. */
+  abandon?(): void;
+}
+
+export interface RoundSteps {
+  begin(): void | Promise<void>;
+  /** After each task, so that a long round can commit part of the way. */
+  afterTask(): void;
+  /** Commits, brings subscriptions up to date, and sends. */
+  finish(): Promise<void>;
+  /** Discards whatever a failed round may have left half done. */
+  recover(): void;
+}
+
+/**
+ * Runs everything that touches a store's state, one task at a time. A round starts after `setTimeout(0)`,
+ * so that frames from many sockets share one disk commit and one frame back to each.
+ */
+export class WorkQueue {
+  readonly #core: Core;
+  readonly #steps: RoundSteps;
+  #tasks: Task[] = [];
+  #state: "idle" | "scheduled" | "running" | "running_again" = "idle";
+
+  constructor(core: Core, steps: RoundSteps) {
+    this.#core = core;
+    this.#steps = steps;
+  }
+
+  get length(): number {
+    return this.#tasks.length;
+  }
+
+  add(task: Task): void {
+    this.#tasks.push(task);
+    this.wake();
+  }
+
+  /** Asks for a round, even with no task in it. */
+  wake(): void {
+    if (this.#state === "running") this.#state = "running_again";
+    if (this.#state !== "idle") return;
+    this.#state = "scheduled";
+    this.#core.runtime.setTimer(() => void this.#round(), 0);
+  }
+
+  async #round(): Promise<void> {
+    this.#state = "running";
+    const tasks = this.#tasks;
+    this.#tasks = [];
+    try {
+      await this.#steps.begin();
+      for (const task of tasks) {
+        await task.run();
+        this.#steps.afterTask();
+      }
+      await this.#steps.finish();
+    } catch (error) {
+      this.#core.report(error, "store");
+      for (const task of tasks) task.abandon?.();
+      this.#steps.recover();
+    } finally {
+      this.#core.guard.rest();
+      const again = this.#state !== "running";
+      this.#state = "idle";
+      if (again) this.wake();
+    }
+  }
+}

@@ -1,0 +1,141 @@
+import { Overlay } from "../../db/overlay.ts";
+import { Invocation } from "../../values/ids.ts";
+import type { RowChange } from "../../values/row-image.ts";
+import { DAY_MS } from "../../values/runtime.ts";
+import type { Alarm } from "../background/alarm.ts";
+import { JobTable } from "../background/job-table.ts";
+import type { JobWrite } from "../background/scheduler.ts";
+import type { Core } from "../core.ts";
+
+interface Head {
+  sequence: number;
+  liveBytes: number;
+  sweptAtMs: number;
+}
+
+/** Mutations that have run and will reach the disk together, or not at all. */
+export interface Batch {
+  readonly rows: Overlay;
+  readonly records: Map<string, { value: unknown; lifetimeMs: number | undefined }>;
+  readonly jobWrites: JobWrite[];
+  /** Told whether the batch was committed. */
+  readonly listeners: ((committed: boolean) => void)[];
+  sequence: number;
+  liveBytes: number;
+  /** Roughly what the batch holds in memory. */
+  heldBytes: number;
+}
+
+/** Looks at changes before they are written, and returns what to do once they have been. */
+export type Publisher = (changes: RowChange[]) => () => void;
+
+const FULL_BATCH_BYTES = 8 * 2 ** 20;
+
+/** Gathers a round's writes, and commits them in one transaction with one record of the head. */
+export class Committer {
+  readonly jobs: JobTable;
+  head: Head;
+  batch: Batch;
+  readonly #core: Core;
+  readonly #alarm: Alarm;
+  readonly #publish: Publisher;
+
+  constructor(core: Core, alarm: Alarm, publish: Publisher) {
+    this.#core = core;
+    this.#alarm = alarm;
+    this.#publish = publish;
+    this.jobs = new JobTable(core.sql);
+    this.head = core.records.get<Head>("head") ?? { sequence: 0, liveBytes: 0, sweptAtMs: 0 };
+    this.batch = this.#emptyBatch();
+  }
+
+  get isBatchFull(): boolean {
+    return this.batch.heldBytes >= FULL_BATCH_BYTES;
+  }
+
+  /** For a mutation that no client queued. The sequence orders its ids among those of the same millisecond. */
+  invocation(principalId: string | null, uniqueId: string): Invocation {
+    return new Invocation(
+      principalId,
+      { clientId: uniqueId, id: this.batch.sequence },
+      this.#core.runtime.nowMs(),
+    );
+  }
+
+  getRecord<T>(key: string): T | undefined {
+    return (this.batch.records.get(key)?.value as T | undefined) ?? this.#core.records.get<T>(key);
+  }
+
+  putRecord(key: string, value: unknown, lifetimeMs?: number): void {
+    this.batch.records.set(key, { value, lifetimeMs });
+  }
+
+  /** Changes jobs at once, outside any batch. */
+  writeJobs(write: JobWrite): void {
+    this.#transaction(() => {
+      write(this.jobs);
+      this.#alarm.update();
+    });
+  }
+
+  /** Returns whether the batch is on its way to disk. If not, none of it has happened. */
+  commit(): boolean {
+    const { batch } = this;
+    const changes = batch.rows.list();
+    let announce: (() => void) | undefined;
+    let committed = true;
+    try {
+      if (changes.length > 0) announce = this.#publish(changes);
+      if (changes.length + batch.records.size + batch.jobWrites.length > 0) this.#write(batch, changes);
+    } catch (error) {
+      this.#core.report(error, "commit");
+      committed = false;
+    }
+    this.batch = this.#emptyBatch();
+    for (const listener of batch.listeners) listener(committed);
+    if (committed) announce?.();
+    else this.#core.catalog.reload();
+    return committed;
+  }
+
+  discard(): void {
+    const { listeners } = this.batch;
+    this.batch = this.#emptyBatch();
+    for (const listener of listeners) listener(false);
+  }
+
+  #write(batch: Batch, changes: RowChange[]): void {
+    const { rows, records, runtime } = this.#core;
+    const nowMs = runtime.nowMs();
+    const isSweepDue = nowMs - this.head.sweptAtMs > DAY_MS;
+    const head = {
+      sequence: batch.sequence,
+      liveBytes: batch.liveBytes,
+      sweptAtMs: isSweepDue ? nowMs : this.head.sweptAtMs,
+    };
+    this.#transaction(() => {
+      for (const change of changes) rows.write(change);
+      for (const [key, { value, lifetimeMs }] of batch.records) records.put(key, value, lifetimeMs);
+      for (const write of batch.jobWrites) write(this.jobs);
+      if (batch.jobWrites.length > 0) this.#alarm.update();
+      if (isSweepDue) records.deleteExpired();
+      if (isSweepDue || head.sequence !== this.head.sequence) records.put("head", head);
+    });
+    this.head = head;
+  }
+
+  #transaction(work: () => void): void {
+    try {
+      this.#core.sql.transaction(work);
+    } catch (error) {
+      this.#alarm.forget();
+      throw error;
+    }
+  }
+
+  #emptyBatch(): Batch {
+    const { sequence, liveBytes } = this.head;
+    const rows = new Overlay(this.#core.rows);
+    return { rows, records: new Map(), jobWrites: [], listeners: [], sequence, liveBytes, heldBytes: 0 };
+  }
+}

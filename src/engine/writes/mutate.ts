@@ -1,0 +1,115 @@
+import { runMutation } from "../../db/run-mutation.ts";
+import { Transaction } from "../../db/transaction.ts";
+import type { Result } from "../../protocol/messages.ts";
+import type { Principal } from "../../schema/register.ts";
+import { TidewireError } from "../../values/errors.ts";
+import type { Invocation } from "../../values/ids.ts";
+import { exceeded } from "../../values/limits.ts";
+import type { RowChange } from "../../values/row-image.ts";
+import type { Json } from "../../values/value.ts";
+import type { WireError } from "../../values/wire-error.ts";
+import { createScheduler, type JobWrite } from "../background/scheduler.ts";
+import type { Core } from "../core.ts";
+import type { Committer } from "./committer.ts";
+
+export interface Call {
+  path: string;
+  args: Json;
+  principal: Principal | null;
+  /** Whether internal functions are within reach. */
+  trusted: boolean;
+}
+
+/** The first attempt is not recorded, so this many more make three. */
+export const MAX_RECORDED_ATTEMPTS = 2;
+
+export const KEEPS_RESETTING: WireError = {
+  code: "internal",
+  message:
+    "The store was reset each time that this ran, so it was given up. It may use too much memory or CPU.",
+};
+
+/** Roughly what holding a change costs besides its text. */
+const CHANGE_OVERHEAD_BYTES = 256;
+
+function growthBytes(changes: RowChange[]): number {
+  let bytes = 0;
+  for (const { table, before, after } of changes)
+    bytes += (after?.liveBytes(table) ?? 0) - (before?.liveBytes(table) ?? 0);
+  return bytes;
+}
+
+/**
+ * Runs a mutation and, if it succeeds, adds its writes to the batch as the next commit. "retry" means that
+ * something passing was in its way, and that it has had no effect.
+ */
+export async function mutate(
+  core: Core,
+  committer: Committer,
+  { path, args, principal, trusted, invocation }: Call & { invocation: Invocation },
+): Promise<Result | "retry"> {
+  const { batch } = committer;
+  const { limits, sql } = core;
+  const earlierFault = sql.lastFault;
+  const nowMs = core.runtime.nowMs();
+  const transaction = new Transaction({
+    schema: core.app.schema,
+    limits,
+    source: batch.rows,
+    assertReadable: core.reading.assertReadable,
+    rowLimit: "mutationRowsRead",
+    untracked: true,
+    nowMs,
+    sequence: batch.sequence + 1,
+    nextRowId: (table) => invocation.nextRowId(table),
+  });
+  const jobWrites: JobWrite[] = [];
+  const scheduler = createScheduler(
+    core,
+    () => nowMs,
+    (write) => {
+      transaction.assertOpen();
+      jobWrites.push(write);
+    },
+  );
+  try {
+    const fn = core.findFunction(path, "mutation", trusted);
+    const { storeId } = core.host;
+    const value = await runMutation(
+      {
+        fn,
+        args: core.admitArguments(args),
+        transaction,
+        invocation,
+        principal,
+        storeId,
+        nowMs,
+        isServer: true,
+        scheduler,
+      },
+      core.guard,
+    );
+    sql.throwFaultSince(earlierFault);
+    const changes = transaction.overlay.list();
+    const growth = growthBytes(changes);
+    if (growth > 0 && batch.liveBytes + growth > limits.liveDataBytes) {
+      exceeded(
+        "liveDataBytes",
+        limits,
+        "The store's data",
+        "Delete rows, or split the app over more stores.",
+      );
+    }
+    for (const change of changes) batch.rows.apply(change);
+    batch.jobWrites.push(...jobWrites);
+    if (changes.length > 0) batch.sequence++;
+    batch.liveBytes += growth;
+    batch.heldBytes += transaction.bytesWritten + changes.length * CHANGE_OVERHEAD_BYTES;
+    return { value };
+  } catch (error) {
+    if (sql.lastFault !== earlierFault) core.report(sql.lastFault, path);
+    const isPassing =
+      sql.lastFault !== earlierFault || (error instanceof TidewireError && error.code === "index_building");
+    return isPassing ? "retry" : { error: core.errorForCaller(error, path) };
+  }
+}

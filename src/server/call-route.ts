@@ -1,0 +1,59 @@
+import { checkId } from "../db/table-handle.ts";
+import { admit } from "../engine/admit.ts";
+import { report, UNAVAILABLE } from "../engine/report.ts";
+import { isShallow } from "../protocol/parse-frame.ts";
+import type { App } from "../schema/app.ts";
+import { fail } from "../values/errors.ts";
+import { exceeded, type Limits } from "../values/limits.ts";
+import type { Json } from "../values/value.ts";
+import { reportingHost, storeStub } from "./bindings.ts";
+import { bearerToken, errorResponse, resultResponse } from "./http.ts";
+import { callStore } from "./store-object.ts";
+
+async function readArguments(request: Request, limits: Limits): Promise<Json> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  // Counted as it arrives, since a body need not declare its length.
+  for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
+    bytes += chunk.length;
+    if (bytes > limits.argumentBytes)
+      exceeded("argumentBytes", limits, "The request's body", "Send less at once.");
+    chunks.push(chunk);
+  }
+  const text = await new Blob(chunks).text();
+  let args: Json;
+  try {
+    args = JSON.parse(text.trim() || "{}") as Json;
+  } catch {
+    return fail("invalid_argument", "The request's body is not JSON. Send the arguments as a JSON object.");
+  }
+  return isShallow(args) ? args : exceeded("valueDepth", limits, "The request's body", "Flatten it.");
+}
+
+/** `POST /stores/:storeId/call/:path` */
+export async function callRoute(
+  app: App,
+  request: Request,
+  env: object,
+  storeId: string,
+  path: string,
+): Promise<Response> {
+  if (request.method !== "POST") {
+    const response = errorResponse({ code: "invalid_argument", message: "Call a function with POST." }, 405);
+    response.headers.set("Allow", "POST");
+    return response;
+  }
+  const host = reportingHost(env, storeId);
+  const admission = await admit(app, host, bearerToken(request), request);
+  if ("reason" in admission) return errorResponse({ code: admission.reason, message: admission.message });
+  const args = await readArguments(request, app.limits);
+  const key = request.headers.get("Idempotency-Key");
+  const idempotencyKey = key === null ? undefined : checkId(key, app.limits, "An Idempotency-Key");
+  const store = storeStub(env, storeId);
+  try {
+    const { principal } = admission;
+    return resultResponse(await callStore(store, { path, args, principal, trusted: false, idempotencyKey }));
+  } catch (error) {
+    return errorResponse({ ...UNAVAILABLE, data: { requestId: report(app, host, error, path) } });
+  }
+}

@@ -1,0 +1,62 @@
+import { checkId } from "../db/table-handle.ts";
+import { valueOrThrow } from "../engine/actions.ts";
+import { checkStoreId, encodePrincipal } from "../engine/admit.ts";
+import type { App } from "../schema/app.ts";
+import { orNoArguments } from "../schema/arguments.ts";
+import type {
+  ArgsOf,
+  ArgsParameter,
+  FunctionDefinition,
+  FunctionKind,
+  ResultOf,
+} from "../schema/function-types.ts";
+import type { Principal } from "../schema/register.ts";
+import { encode } from "../values/codec.ts";
+import { storeStub } from "./bindings.ts";
+import { callStore } from "./store-object.ts";
+
+/** With a key, a repeated mutation gets the first one's outcome and has no second effect. */
+export interface CallOptions {
+  idempotencyKey?: string;
+}
+
+type Caller<Kind extends FunctionKind, Options> = <F extends FunctionDefinition<Kind>>(
+  fn: F,
+  ...rest: ArgsParameter<ArgsOf<F>, Options>
+) => Promise<ResultOf<F>>;
+
+/** A store, for trusted Worker code. */
+export interface StoreHandle {
+  query: Caller<"query", Record<string, never>>;
+  mutation: Caller<"mutation", CallOptions>;
+  action: Caller<"action", Record<string, never>>;
+  /** Ends a principal's connected clients, and gives how many there were. Only `authorize` keeps them out. */
+  kick(principalId: string, reason?: string): Promise<number>;
+}
+
+/** Reaches a store over RPC. It skips `authorize`, and can call internal functions. */
+export function getStore(
+  app: App,
+  env: object,
+  storeId: string,
+  options: { principal?: (Pick<Principal, "id"> & Partial<Principal>) | null } = {},
+): StoreHandle {
+  const { limits } = app;
+  checkStoreId(storeId, limits);
+  const principal = encodePrincipal(options.principal ?? null);
+  const caller = <Kind extends FunctionKind, Options>(kind: Kind): Caller<Kind, Options> =>
+    (async (fn: FunctionDefinition, given: unknown, { idempotencyKey }: CallOptions = {}) => {
+      if (idempotencyKey !== undefined) checkId(idempotencyKey, limits, "An idempotency key");
+      const args = encode(orNoArguments(given), "args", { limits });
+      const call = { path: app.registry.pathOf(fn), kind, args, principal, trusted: true, idempotencyKey };
+      // A stub stays broken after its object resets, so each call takes a new one.
+      return valueOrThrow(await callStore(storeStub(env, storeId), call));
+    }) as unknown as Caller<Kind, Options>;
+  return {
+    query: caller("query"),
+    mutation: caller("mutation"),
+    action: caller("action"),
+    kick: async (principalId, reason = "Kicked by the app.") =>
+      storeStub(env, storeId).tidewireKick(principalId, reason),
+  };
+}

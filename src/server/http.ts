@@ -1,0 +1,69 @@
+import type { Result } from "../protocol/messages.ts";
+import type { App } from "../schema/app.ts";
+import type { WireError } from "../values/wire-error.ts";
+
+const STATUS_BY_CODE = new Map([
+  ["unauthenticated", 401],
+  ["forbidden", 403],
+  ["not_found", 404],
+  ["unknown_function", 404],
+  ["already_exists", 409],
+  ["conflict", 409],
+  ["limit_exceeded", 413],
+  ["upgrade_required", 426],
+  ["rate_limited", 429],
+  ["internal", 500],
+  ["invalid_definition", 500],
+  ["io_not_allowed", 500],
+  ["context_closed", 500],
+  ["index_building", 503],
+  ["unavailable", 503],
+  ["timeout", 504],
+]);
+
+export function errorResponse(error: WireError, status = STATUS_BY_CODE.get(error.code) ?? 400): Response {
+  const headers = new Headers({ "Cache-Control": "no-store" });
+  if (status === 401) headers.set("WWW-Authenticate", "Bearer");
+  if (status === 429 || status === 503) headers.set("Retry-After", "1");
+  return Response.json({ error }, { status, headers });
+}
+
+export function resultResponse(result: Result): Response {
+  return "error" in result
+    ? errorResponse(result.error)
+    : Response.json(result, { headers: { "Cache-Control": "no-store" } });
+}
+
+export function bearerToken(request: Request): string | null {
+  const header = request.headers.get("Authorization");
+  // Any other scheme is passed on whole, to be refused, rather than taken for no token.
+  return header === null ? null : header.replace(/^Bearer +/i, "");
+}
+
+/** The reason to refuse a browser's request, if there is one. Other callers send no `Origin`. */
+export function originProblem(app: App, request: Request): string | undefined {
+  const origin = request.headers.get("Origin");
+  if (origin === null || origin === new URL(request.url).origin || app.origins?.includes(origin))
+    return undefined;
+  return "This page's origin may not connect. Add it to defineApp({ origins }).";
+}
+
+/** Answers preflights, refuses other origins, and lets allowed ones read what `respond` gives. */
+export async function withCors(
+  app: App,
+  request: Request,
+  respond: () => Promise<Response>,
+): Promise<Response> {
+  const message = originProblem(app, request);
+  if (message) return errorResponse({ code: "forbidden", message });
+  const isPreflight = request.method === "OPTIONS";
+  const response = isPreflight ? new Response(null, { status: 204 }) : await respond();
+  const origin = request.headers.get("Origin");
+  response.headers.append("Vary", "Origin");
+  if (origin !== null) response.headers.set("Access-Control-Allow-Origin", origin);
+  if (isPreflight) {
+    response.headers.set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key");
+    response.headers.set("Access-Control-Max-Age", "7200");
+  }
+  return response;
+}

@@ -1,0 +1,48 @@
+import { checkStoreId } from "../engine/admit.ts";
+import { errorForCaller } from "../engine/report.ts";
+import type { App } from "../schema/app.ts";
+import { fail } from "../values/errors.ts";
+import { reportingHost } from "./bindings.ts";
+import { callRoute } from "./call-route.ts";
+import { errorResponse, withCors } from "./http.ts";
+import { socketRoute } from "./socket-route.ts";
+
+const STORE_ROUTE = /^\/stores\/([^/]+)(?:\/call\/([^/]+))?$/;
+
+function decodeSegment(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return fail("invalid_argument", "The URL is not valid percent-encoded UTF-8. Use encodeURIComponent.");
+  }
+}
+
+/** Answers Tidewire's routes, and gives `null` for any other request, for use beside another router. */
+export async function routeStoreRequest(app: App, request: Request, env: object): Promise<Response | null> {
+  const [, store, path] = STORE_ROUTE.exec(new URL(request.url).pathname) ?? [];
+  if (store === undefined) return null;
+  const respond = async (): Promise<Response> => {
+    try {
+      const storeId = checkStoreId(decodeSegment(store), app.limits);
+      if (path === undefined) return await socketRoute(app, request, env, storeId);
+      return await callRoute(app, request, env, storeId, decodeSegment(path));
+    } catch (error) {
+      return errorResponse(errorForCaller(app, reportingHost(env, store), error, "route"));
+    }
+  };
+  return path === undefined ? respond() : withCors(app, request, respond);
+}
+
+/** What `createWorker` returns. */
+export interface TidewireWorker {
+  fetch(request: Request, env: object): Promise<Response>;
+}
+
+/** A Worker that answers Tidewire's routes: `export default createWorker(app)`. */
+export function createWorker(app: App): TidewireWorker {
+  return {
+    fetch: async (request, env) =>
+      (await routeStoreRequest(app, request, env)) ??
+      errorResponse({ code: "not_found", message: "No such route. Stores are at /stores/:storeId." }),
+  };
+}

@@ -1,0 +1,57 @@
+import { admit } from "../engine/admit.ts";
+import { report } from "../engine/report.ts";
+import { closeWith, PROTOCOL_VERSION, readOffer, SUBPROTOCOL } from "../protocol/handshake.ts";
+import type { CloseReason } from "../protocol/messages.ts";
+import type { App } from "../schema/app.ts";
+import { packText } from "../values/text.ts";
+import { reportingHost, storeStub } from "./bindings.ts";
+import { errorResponse, originProblem } from "./http.ts";
+import { ADMISSION_HEADER } from "./store-object.ts";
+
+/** `GET /stores/:storeId` */
+export async function socketRoute(
+  app: App,
+  request: Request,
+  env: object,
+  storeId: string,
+): Promise<Response> {
+  if (request.headers.get("Upgrade")?.toLowerCase() !== "websocket") {
+    return errorResponse({
+      code: "upgrade_required",
+      message: "This route takes a WebSocket. Use createClient.",
+    });
+  }
+  const { subprotocol, token } = readOffer(request.headers.get("Sec-WebSocket-Protocol"));
+
+  // A browser cannot see why an upgrade failed, so a refusal is a socket that closes with the reason.
+  function refuse(reason: CloseReason, message: string): Response {
+    const { 0: client, 1: server } = new WebSocketPair();
+    server.accept();
+    closeWith(server, reason, message);
+    const headers: HeadersInit = subprotocol ? { "Sec-WebSocket-Protocol": subprotocol } : {};
+    return new Response(null, { status: 101, webSocket: client, headers });
+  }
+
+  const problem = originProblem(app, request);
+  // Not "forbidden", which would make the client erase what it has stored.
+  if (problem) return refuse("protocol_error", problem);
+  if (subprotocol !== SUBPROTOCOL) {
+    return refuse(
+      "upgrade_required",
+      `This server speaks protocol ${PROTOCOL_VERSION}. Update the client or reload the page.`,
+    );
+  }
+  const host = reportingHost(env, storeId);
+  const admission = await admit(app, host, token, request);
+  if ("reason" in admission) return refuse(admission.reason, admission.message);
+  try {
+    const headers = { Upgrade: "websocket", [ADMISSION_HEADER]: packText(JSON.stringify(admission)) };
+    return await storeStub(env, storeId).fetch(new Request("https://store.invalid/", { headers }));
+  } catch (error) {
+    const requestId = report(app, host, error, "connect");
+    return refuse(
+      "unavailable",
+      `The store could not be reached. The server's log has request id ${requestId}.`,
+    );
+  }
+}

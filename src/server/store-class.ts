@@ -1,0 +1,90 @@
+import { DurableObject } from "cloudflare:workers";
+import { compile } from "zod/v4/core";
+import { checkCrons } from "../engine/background/crons.ts";
+import { principalOf, type Admission } from "../engine/connections/attachment.ts";
+import { Store } from "../engine/store.ts";
+import { SUBPROTOCOL } from "../protocol/handshake.ts";
+import { PING, PONG } from "../protocol/messages.ts";
+import type { App } from "../schema/app.ts";
+import { accelerate } from "../schema/validate.ts";
+import { unpackText } from "../values/text.ts";
+import { durableHost } from "./durable-host.ts";
+import { ADMISSION_HEADER, type RemoteCall, type StoreObject } from "./store-object.ts";
+
+/** Workers allow code generation only while a module loads, which is when this runs. */
+function compileValidators({ schema, registry }: App): void {
+  const rows = Object.values(schema.tables).map(({ spec }) => spec.validator);
+  const args = [...registry.byPath.values()].map((fn) => (fn.kind === "mutation" ? fn.args : undefined));
+  for (const validator of new Set([...rows, ...args]))
+    if (validator) accelerate(validator, compile(validator));
+}
+
+/** What `createStoreClass` returns. */
+export type StoreClass = new (state: DurableObjectState, env: object) => DurableObject<object>;
+
+/** The Durable Object of an app's stores: `export class Store extends createStoreClass(app) {}`. */
+export function createStoreClass(app: App): StoreClass {
+  checkCrons(app);
+  compileValidators(app);
+  return class TidewireStore extends DurableObject<object> implements StoreObject {
+    #opened: Store | undefined;
+
+    /** Opened on first use, so that a failure reaches the caller and the next event tries again. */
+    get #store(): Store {
+      return (this.#opened ??= new Store(app, durableHost(this.ctx, this.env)));
+    }
+
+    override fetch(request: Request): Response {
+      const admission = request.headers.get(ADMISSION_HEADER);
+      if (admission === null)
+        return new Response("Reach a store through routeStoreRequest.", { status: 400 });
+      const store = this.#store;
+      const { 0: client, 1: server } = new WebSocketPair();
+      // The runtime answers heartbeats without waking the object.
+      this.ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
+      this.ctx.acceptWebSocket(server);
+      store.accept(server, JSON.parse(unpackText(admission)) as Admission);
+      return new Response(null, {
+        status: 101,
+        webSocket: client,
+        headers: { "Sec-WebSocket-Protocol": SUBPROTOCOL },
+      });
+    }
+
+    override webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): void {
+      try {
+        this.#store.receive(socket, data);
+      } catch (error) {
+        // A throw alone would tell the client nothing.
+        socket.close(1011);
+        throw error;
+      }
+    }
+
+    override webSocketClose(socket: WebSocket): void {
+      try {
+        this.#store.socketClosed(socket);
+      } finally {
+        // The client waits for this, and its own code may be one that cannot be sent.
+        socket.close(1000);
+      }
+    }
+
+    override webSocketError(socket: WebSocket): void {
+      this.#store.socketClosed(socket);
+    }
+
+    override alarm(info?: AlarmInvocationInfo): Promise<void> {
+      return this.#store.onAlarm(info?.isRetry ?? false);
+    }
+
+    async tidewireCall(callText: string): Promise<string> {
+      const call = JSON.parse(callText) as RemoteCall;
+      return JSON.stringify(await this.#store.call({ ...call, principal: principalOf(call.principal) }));
+    }
+
+    tidewireKick(principalId: string, reason: string): number {
+      return this.#store.kick(principalId, reason);
+    }
+  };
+}

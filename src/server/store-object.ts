@@ -1,0 +1,27 @@
+import type { Result } from "../protocol/messages.ts";
+import type { FunctionKind } from "../schema/function-types.ts";
+import type { Json } from "../values/value.ts";
+
+/** Carries an `Admission` from the Worker to the object, on a request that the Worker builds from nothing. */
+export const ADMISSION_HEADER = "Tidewire-Admission";
+
+export interface RemoteCall {
+  path: string;
+  kind?: FunctionKind | undefined;
+  args: Json;
+  /** An encoded `Principal`, or `null`. */
+  principal: Json;
+  trusted: boolean;
+  idempotencyKey?: string | undefined;
+}
+
+/** What the Worker may ask of a store's object. Calls and results are JSON text, which RPC copies fastest. */
+export interface StoreObject {
+  fetch(request: Request): Response | Promise<Response>;
+  tidewireCall(callText: string): Promise<string>;
+  tidewireKick(principalId: string, reason: string): number | Promise<number>;
+}
+
+export async function callStore(store: StoreObject, call: RemoteCall): Promise<Result> {
+  return JSON.parse(await store.tidewireCall(JSON.stringify(call))) as Result;
+}
