@@ -1,0 +1,37 @@
+import type { AppTypes } from "../schema/api.ts";
+import type { DeviceStorage } from "./storage/device-storage.ts";
+
+/** The part of a WebSocket that the client uses. */
+export interface ClientSocket {
+  readonly bufferedAmount: number;
+  send(text: string): void;
+  close(): void;
+  addEventListener(type: "open" | "close" | "error", listener: () => void): void;
+  addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
+}
+
+type Subtree<Tree> = Tree extends { _types: unknown } ? Tree : { [K in keyof Tree]?: Subtree<Tree[K]> };
+
+/** What `createClient` takes. */
+export interface ClientOptions<App extends AppTypes = AppTypes> {
+  /** Where the Worker is, such as `location.origin`. */
+  url: string;
+  /** The store's id. */
+  store: string;
+  schema: App["schema"];
+  /** Without it, the principal must be `null`. */
+  auth?: {
+    /** Whose data this device holds. It must be the principal's id. */
+    userId: string;
+    /** Asked at each connection. With `refresh`, the last token has expired or was refused. */
+    token?: (request: { refresh: boolean }) => string | null | Promise<string | null>;
+  };
+  /** The mutations that also run here, in the same tree as the app's `functions`. */
+  optimistic?: Subtree<App["functions"]>;
+  /** IndexedDB in browsers, memory elsewhere. */
+  storage?: DeviceStorage;
+  /** The frame within which a subscription's changes collapse into one notification. 16 unless set. */
+  notifyIntervalMs?: number;
+  /** For runtimes without a global one. */
+  WebSocket?: new (url: string, protocols: string[]) => ClientSocket;
+}

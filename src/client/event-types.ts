@@ -1,0 +1,60 @@
+import type { TidewireError } from "../values/errors.ts";
+import type { MutationIdentity } from "../values/ids.ts";
+import type { Value } from "../values/value.ts";
+
+export type ConnectionStatus = "connecting" | "connected" | "disconnected";
+export type EndReason = "kicked" | "auth_failed" | "application";
+
+/** What became of a mutation. */
+export type MutationOutcome<Result = unknown> =
+  | { status: "accepted"; value: Result }
+  | { status: "rejected"; error: TidewireError }
+  /** Collapsed by its dedupe key before it was ever sent. */
+  | { status: "dropped" }
+  /** It may or may not run, or have run. */
+  | { status: "unknown" };
+
+/** A mutation that is applied locally and queued on the device. */
+export interface MutationHandle<Result = unknown> {
+  id: number;
+  identity: MutationIdentity;
+  /** The result of the optimistic run, if there was one. */
+  localValue: Result | undefined;
+  /** Never rejects. */
+  confirmed: Promise<MutationOutcome<Result>>;
+}
+
+/** A mutation that the server has yet to answer. */
+export interface PendingMutation {
+  identity: MutationIdentity;
+  name: string;
+  args: Value;
+}
+
+/** A mutation that the server rejected. */
+export interface FailedMutation {
+  identity: MutationIdentity;
+  mutation: { name: string; args: Value };
+  error: TidewireError;
+}
+
+/** A failure that no call was waiting for. */
+export type BackgroundError =
+  | { kind: "failed_mutation"; info: FailedMutation }
+  | {
+      kind: "storage" | "token" | "connection" | "upgrade_required" | "subscription" | "callback";
+      message: string;
+    };
+
+/** A named query as it stands. The same object until something in it changes. */
+export type QueryState<Result = unknown> =
+  | { status: "loading"; data: undefined; error: undefined }
+  | { status: "cached" | "live"; data: Result; error: undefined }
+  | { status: "error"; data: undefined; error: TidewireError };
+
+/** Call it to stop the subscription. */
+export interface SubscriptionControl {
+  (): void;
+  /** Runs it again and replaces its dependencies, for when a variable that it captured has changed. */
+  refresh(): Promise<void>;
+}

@@ -1,0 +1,140 @@
+import type { ResultUpdate } from "../protocol/messages.ts";
+import { applyPatch } from "../protocol/patch.ts";
+import { segmentsIn } from "../protocol/view-marker.ts";
+import { getOrCreate } from "../values/collections.ts";
+import type { TidewireError } from "../values/errors.ts";
+import { viewIdOf } from "../values/key-range.ts";
+import { canonicalText, type Json } from "../values/value.ts";
+import { decodeError } from "../values/wire-error.ts";
+import type { Replica, ReplicaView } from "./replica.ts";
+import type { Device } from "./storage/device.ts";
+
+/** What the server last said of a query. */
+export interface Answer {
+  digest?: string | undefined;
+  value?: Json | undefined;
+  error?: TidewireError | undefined;
+}
+
+/** A named query with its arguments. */
+export interface CachedResult {
+  readonly key: string;
+  readonly path: string;
+  readonly args: Json;
+  answer: Answer;
+  views: ReplicaView[];
+  isLive: boolean;
+  /** How many want it kept live. */
+  users: number;
+  usedAtMs: number;
+  /** While the server has been asked to keep it live. */
+  subscriptionId?: number | undefined;
+}
+
+type StoredResult = { path: string; args: Json; value: Json; digest: string; usedAtMs: number };
+
+// Every unused result is revalidated on connecting, so few are kept.
+const MAX_UNUSED_RESULTS = 32;
+const MAX_UNUSED_ROWS = 50_000;
+
+export function resultKey(path: string, args: Json): string {
+  return canonicalText([path, args]);
+}
+
+/** The answer after an update; `undefined` if the update is for some other state than this. */
+export function answerAfter(answer: Answer, [, digest, body]: ResultUpdate): Answer | undefined {
+  if ("error" in body) return { digest, error: decodeError(body.error) };
+  if ("value" in body) return { digest, value: body.value };
+  if (body.base !== answer.digest) return undefined;
+  if (body.patches.length === 0) return answer;
+  return { digest, value: body.patches.reduce<Json>(applyPatch, answer.value ?? null) };
+}
+
+/** The last results of named queries, in memory and on the device. */
+export class Results {
+  readonly byKey = new Map<string, CachedResult>();
+  readonly #replica: Replica;
+  readonly #device: Device;
+
+  constructor(replica: Replica, device: Device) {
+    this.#replica = replica;
+    this.#device = device;
+  }
+
+  find(path: string, args: Json): CachedResult {
+    const key = resultKey(path, args);
+    return getOrCreate(this.byKey, key, (): CachedResult => ({
+      key,
+      path,
+      args,
+      answer: {},
+      views: [],
+      isLive: false,
+      users: 0,
+      usedAtMs: 0,
+    }));
+  }
+
+  /** Takes the results that are missing here from a slot's cache. Returns whether there were any. */
+  restore(cache: Map<string, Json>, isOwnSlot: boolean): boolean {
+    const rowsByView = new Map<string, Json[]>();
+    const missing: StoredResult[] = [];
+    for (const [key, stored] of cache) {
+      const [kind, viewId = ""] = key.split("/", 2);
+      if (kind === "row") getOrCreate(rowsByView, viewId, (): Json[] => []).push(stored);
+      if (kind === "result" && !this.byKey.get(key.slice("result/".length))?.answer.digest)
+        missing.push(stored as StoredResult);
+    }
+    for (const { path, args, value, digest, usedAtMs } of missing) {
+      for (const { range } of segmentsIn(value)) {
+        const id = viewIdOf(range);
+        this.#replica.restore(id, cache.get(`view/${id}`), rowsByView.get(id));
+      }
+      const result = this.find(path, args);
+      result.usedAtMs ||= usedAtMs;
+      this.setAnswers(new Map([[result, { value, digest }]]), isOwnSlot);
+    }
+    return missing.length > 0;
+  }
+
+  /** Views are retained before any is released, so that one that moves between results keeps its rows. */
+  setAnswers(answers: Map<CachedResult, Answer>, isStored = false): void {
+    const dropped: [ReplicaView, CachedResult][] = [];
+    for (const [result, answer] of answers) {
+      if (answer === result.answer) continue;
+      const views = new Set(
+        segmentsIn(answer.value ?? null).map(({ range }) => this.#replica.retain(range, result, isStored)),
+      );
+      for (const view of result.views) if (!views.has(view)) dropped.push([view, result]);
+      result.views = [...views];
+      result.answer = answer;
+      if (!isStored) this.save(result);
+    }
+    for (const [view, result] of dropped) this.#replica.release(view, result);
+  }
+
+  save({ key, path, args, answer: { value, digest = "" }, usedAtMs }: CachedResult): void {
+    const stored: StoredResult | undefined =
+      value === undefined ? undefined : { path, args, value, digest, usedAtMs };
+    this.#device.set("cache", `result/${key}`, stored);
+  }
+
+  /** Forgets unused results that failed, and the least recently used ones past the bounds. */
+  evictUnused(): void {
+    const unused = [...this.byKey.values()].filter(
+      ({ users, subscriptionId }) => users === 0 && subscriptionId === undefined,
+    );
+    let count = 0;
+    let rows = 0;
+    for (const result of unused.sort((a, b) => b.usedAtMs - a.usedAtMs)) {
+      const { value } = result.answer;
+      rows += result.views.reduce(
+        (sum, view) => sum + view.rows.size,
+        Array.isArray(value) ? value.length : 0,
+      );
+      if (value !== undefined && ++count <= MAX_UNUSED_RESULTS && rows <= MAX_UNUSED_ROWS) continue;
+      this.setAnswers(new Map([[result, {}]]));
+      this.byKey.delete(result.key);
+    }
+  }
+}

@@ -1,0 +1,241 @@
+import { MAX_SUBSCRIPTION_CHARS, SYNC_PATH } from "../protocol/messages.ts";
+import type { Changes, SubscribeRequest, Update } from "../protocol/messages.ts";
+import { segmentsIn } from "../protocol/view-marker.ts";
+import { TidewireError } from "../values/errors.ts";
+import { viewIdOf } from "../values/key-range.ts";
+import type { Environment } from "./environment.ts";
+import type { Link } from "./link.ts";
+import type { LocalState } from "./local-state.ts";
+import { answerAfter, type Answer, type CachedResult } from "./results.ts";
+import type { Device } from "./storage/device.ts";
+import type { Writer } from "./writer.ts";
+
+/** Heartbeats are answered by the platform, so they cannot show that the store has lost a push. */
+const PUSH_TIMEOUT_MS = 60_000;
+
+export interface SessionParts {
+  environment: Environment;
+  device: Device;
+  link: Link;
+  local: LocalState;
+  writer: Writer;
+  pulls: { asked: number; answered: number };
+  /** The hello has been sent. */
+  onGreeted(): void;
+  /** A whole update has been applied and shown. */
+  onUpdated(): void;
+}
+
+/** The conversation from one hello until the socket closes or the store asks for another. */
+export class Session {
+  isGreeted = false;
+  isOver = false;
+  /** An update did not fit, so none after it can. */
+  isBroken = false;
+  readonly #parts: SessionParts;
+  readonly #subscribed = new Map<number, CachedResult>();
+  #lastSubscriptionId = 0;
+  #pullSent = 0;
+  #isSendQueued = false;
+  #isSaving = false;
+  /** Results that nobody uses stay subscribed until the first update has revalidated them. */
+  #hasUpdate = false;
+  /** Runs while a push is unanswered, and while the server has asked for a pause. */
+  #cancelPushTimer: (() => void) | undefined;
+
+  constructor(parts: SessionParts) {
+    this.#parts = parts;
+    this.#pullSent = parts.pulls.answered;
+    this.sendSoon();
+  }
+
+  /** Sends what has changed, once the calls of this turn have all been made. */
+  sendSoon(): void {
+    if (this.#isSendQueued) return;
+    this.#isSendQueued = true;
+    this.#parts.environment.later(() => this.#prepare());
+  }
+
+  /** Call within a task, after every update that arrived. */
+  async close(): Promise<void> {
+    const { local, writer } = this.#parts;
+    this.stop();
+    const pendingBefore = writer.outbox.pending.size;
+    writer.outbox.endPush();
+    await local.changeConfirmed(() => {
+      const results = [...this.#subscribed.values()];
+      for (const result of results) this.#forget(result);
+      local.replica.retireAll();
+      return results;
+    });
+    if (writer.outbox.pending.size !== pendingBefore) writer.queueChanged.emit();
+    await local.watchers.notify();
+  }
+
+  stop(): void {
+    this.isOver = true;
+    this.#cancelPushTimer?.();
+  }
+
+  /** Call within a task, with all the frames of one update. Returns false if they do not fit what is held. */
+  async apply(frames: Update[]): Promise<boolean> {
+    const { local, writer, pulls, environment } = this.#parts;
+    const answers = this.#answersAfter(frames);
+    if (!answers) return false;
+    const { outcomes, retryInMs, pulled } = frames.at(-1) as Update;
+    const settledPosition = outcomes
+      ? (writer.outbox.inFlight[Math.max(0, outcomes.length - 1)]?.position ?? 0)
+      : 0;
+    let announce: (() => void) | undefined;
+    await local.changeConfirmed(() => {
+      for (const { views = [] } of frames) for (const view of views) if (view[2]) local.replica.apply(view);
+      local.results.setAnswers(answers);
+      for (const [id, isLive] of lastLiveness(frames)) if (!isLive) local.replica.apply([id]);
+      for (const result of answers.keys()) result.isLive = true;
+      if (outcomes) announce = writer.settle(outcomes);
+      return answers.keys();
+    }, settledPosition);
+    for (const [{ path }, { error }] of answers) {
+      if (error && path === SYNC_PATH)
+        environment.reportBackground({ kind: "subscription", message: `sync: ${error.message}` });
+    }
+    await local.watchers.notify(outcomes !== undefined || pulled !== undefined);
+    pulls.answered = Math.max(pulls.answered, pulled ?? 0);
+    if (outcomes) this.#setPushTimer(retryInMs, () => this.sendSoon());
+    announce?.();
+    if (outcomes || !this.#hasUpdate) this.sendSoon();
+    this.#hasUpdate = true;
+    if (!retryInMs) this.#parts.link.markHealthy();
+    this.#parts.onUpdated();
+    return true;
+  }
+
+  /** Works out the results and checks every base first, so that an update is applied whole or not at all. */
+  #answersAfter(frames: Update[]): Map<CachedResult, Answer> | undefined {
+    const { views: held } = this.#parts.local.replica;
+    const digests = new Map<string, string | undefined>();
+    const answers = new Map<CachedResult, Answer>();
+    for (const { views = [], results = [] } of frames) {
+      for (const [id, digest, operations, base] of views) {
+        if (!operations) continue;
+        const current =
+          digests.get(id) ?? (base !== undefined || held.get(id)?.isLive ? held.get(id)?.digest : undefined);
+        if (base !== true && (current === undefined || (base ?? current) !== current)) return undefined;
+        digests.set(id, digest);
+      }
+      for (const update of results) {
+        const result = this.#subscribed.get(update[0]);
+        const answer = result && answerAfter(answers.get(result) ?? result.answer, update);
+        if (result && !answer) return undefined;
+        if (result && answer) answers.set(result, answer);
+      }
+    }
+    for (const { value = null } of answers.values()) {
+      const ids = segmentsIn(value).map(({ range }) => viewIdOf(range));
+      if (ids.some((id) => !digests.has(id) && !held.get(id)?.isLive)) return undefined;
+    }
+    return answers;
+  }
+
+  #prepare(): void {
+    const { writer, device, environment } = this.#parts;
+    this.#isSendQueued = false;
+    if (this.isOver || (this.#isSaving && !this.isGreeted)) return;
+    const push = this.#cancelPushTimer ? undefined : writer.outbox.startPush();
+    if (!push) return this.#send();
+    // The device must know that these were sent, and that the ones before are settled, before the server does.
+    this.#isSaving = true;
+    void device.saved().then(() =>
+      environment.later(() => {
+        this.#isSaving = false;
+        if (this.isOver) return;
+        this.#setPushTimer(PUSH_TIMEOUT_MS, this.#parts.link.drop);
+        this.#send(push);
+      }),
+    );
+  }
+
+  #setPushTimer(delayMs: number | undefined, onDue: () => void): void {
+    this.#cancelPushTimer?.();
+    this.#cancelPushTimer = undefined;
+    if (!delayMs || this.isOver) return;
+    this.#cancelPushTimer = this.#parts.environment.runtime.setTimer(() => {
+      this.#cancelPushTimer = undefined;
+      onDue();
+    }, delayMs);
+  }
+
+  #send(push?: Changes["push"]): void {
+    const { link, environment, pulls } = this.#parts;
+    // A pull waits for a push that is being saved, so that its answer includes those writes.
+    const pull = pulls.asked > this.#pullSent && !this.#isSaving ? (this.#pullSent = pulls.asked) : undefined;
+    const changes: Changes = { ...this.#subscriptionChanges(), push, pull };
+    if (this.isGreeted) {
+      if (Object.values(changes).some(Boolean)) link.send({ type: "changes", ...changes });
+      return;
+    }
+    const { clientId, principal } = environment;
+    link.send({
+      type: "hello",
+      clientId,
+      attempt: link.attemptNumber,
+      userId: principal?.id ?? null,
+      ...changes,
+    });
+    this.isGreeted = true;
+    this.#parts.onGreeted();
+  }
+
+  #subscriptionChanges(): Changes {
+    const { local } = this.#parts;
+    const unsubscribe: number[] = [];
+    for (const [id, result] of this.#hasUpdate ? this.#subscribed : []) {
+      if (result.users > 0) continue;
+      unsubscribe.push(id);
+      this.#forget(result);
+    }
+    const wanted = [...local.results.byKey.values()].filter(
+      ({ subscriptionId, users, answer }) =>
+        subscriptionId === undefined && (users > 0 || (!this.isGreeted && answer.digest)),
+    );
+    const subscribe: SubscribeRequest[] = [];
+    const views = new Map<string, string>();
+    let chars = 0;
+    // Those in use go first, in case the rest pass the server's limit.
+    for (const result of wanted.sort((a, b) => Math.sign(b.users) - Math.sign(a.users))) {
+      if ((chars += result.key.length) > MAX_SUBSCRIPTION_CHARS) {
+        this.#refuse(result);
+        continue;
+      }
+      const id = (result.subscriptionId = ++this.#lastSubscriptionId);
+      this.#subscribed.set(id, result);
+      subscribe.push({ id, path: result.path, args: result.args, digest: result.answer.digest || undefined });
+      for (const view of result.views) if (view.digest) views.set(view.id, view.digest);
+    }
+    const orNone = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
+    if (unsubscribe.length > 0) local.evictSoon();
+    return { unsubscribe: orNone(unsubscribe), subscribe: orNone(subscribe), views: orNone([...views]) };
+  }
+
+  #refuse(result: CachedResult): void {
+    const error = new TidewireError(
+      "limit_exceeded",
+      "The arguments of all subscriptions pass 4 MiB. Stop some.",
+    );
+    const { environment, local } = this.#parts;
+    environment.later(() => local.fail([result], error));
+  }
+
+  #forget(result: CachedResult): void {
+    this.#subscribed.delete(result.subscriptionId as number);
+    result.subscriptionId = undefined;
+    result.isLive = false;
+  }
+}
+
+/** Whether each view that the frames name is live at their end. */
+function lastLiveness(frames: Update[]): Map<string, boolean> {
+  return new Map(
+    frames.flatMap(({ views = [] }) => views.map(([id, , operations]) => [id, operations !== undefined])),
+  );
+}

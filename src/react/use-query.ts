@@ -1,0 +1,36 @@
+import { useMemo, useSyncExternalStore } from "react";
+import type { QueryState } from "../client/event-types.ts";
+import { LOADING } from "../client/local-state.ts";
+import { sorted, type SubscribeOptions } from "../client/named-queries.ts";
+import type { FunctionRef } from "../schema/api.ts";
+import type { ArgsOf, ArgsParameter, ResultOf } from "../schema/function-types.ts";
+import { useOptionalStore } from "./context.ts";
+
+/** The options of `useQuery`. */
+export interface UseQueryOptions<Result> extends Pick<SubscribeOptions<Result>, "sort"> {
+  /** Shown as `cached` until the device or the server has a result: for a first paint from the server. */
+  initialData?: Result;
+}
+
+export const loading = (): QueryState<never> => LOADING;
+export const noSubscription = (): (() => void) => () => {};
+
+/** A named query, live. With `"skip"` it stays `loading` and asks for nothing. */
+export function useQuery<F extends FunctionRef<"query">>(
+  ref: F,
+  ...[args, options]: ArgsParameter<ArgsOf<F> | "skip", UseQueryOptions<ResultOf<F>>>
+): QueryState<ResultOf<F>> {
+  const store = useOptionalStore();
+  const candidate = args === "skip" ? undefined : store?.watch<FunctionRef<"query">>(ref, args);
+  // Arguments are compared by value, so they need no memoising.
+  // oxlint-disable-next-line react-hooks/exhaustive-deps
+  const watch = useMemo(() => candidate, [store, candidate?.key]);
+  const state = useSyncExternalStore(watch?.subscribe ?? noSubscription, watch?.current ?? loading, loading);
+  const { sort, initialData } = options ?? {};
+  const fallback = state === LOADING && args !== "skip" ? initialData : undefined;
+  return useMemo(() => {
+    const shown: QueryState =
+      fallback === undefined ? state : { status: "cached", data: fallback, error: undefined };
+    return (sort ? { ...shown, data: sorted(shown.data, sort) } : shown) as QueryState<ResultOf<F>>;
+  }, [state, sort, fallback]);
+}
