@@ -41,6 +41,7 @@ export default defineConfig({
       project("browser", 60_000),
       project("simulator", 120_000),
       project("types", 60_000),
+      project("docs", 60_000),
       project("examples", 30_000, "examples/*/*.test.ts"),
     ],
   },

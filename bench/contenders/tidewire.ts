@@ -35,7 +35,7 @@ export function createTidewireDriver(serverUrl: URL, form: QueryForm): Driver {
         const rows = notes.slice(start, start + SEED_BATCH_ROWS);
         await waitUntilAccepted(await client.mutate.notes.insertAll({ rows }));
       }
-      await client.dispose();
+      client.dispose();
     },
 
     async subscribe(line, query) {
@@ -59,8 +59,8 @@ export function createTidewireDriver(serverUrl: URL, form: QueryForm): Driver {
       return async ({ id }, title) => waitUntilAccepted(await client.mutate.notes.setTitle({ id, title }));
     },
 
-    async dispose() {
-      for (const client of clients) await client.dispose();
+    dispose() {
+      for (const client of clients) client.dispose();
     },
   };
 }

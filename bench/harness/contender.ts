@@ -15,7 +15,7 @@ export interface Driver {
   subscribe(line: Line, query: NoteQuery): Promise<ReadNotes>;
   connectWriter(line: Line): Promise<SetTitle>;
   /** Stops clients that would otherwise reconnect when their lines close. */
-  dispose?(): Promise<void>;
+  dispose?(): void;
 }
 
 /** What a subscriber shows now, without asking the server. */

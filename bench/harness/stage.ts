@@ -88,7 +88,7 @@ export class Stage {
   }
 
   async close(): Promise<void> {
-    await this.#driver.dispose?.();
+    this.#driver.dispose?.();
     for (const line of this.#lines) line.close();
     await this.server.stop();
   }

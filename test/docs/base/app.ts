@@ -1,0 +1,12 @@
+import { defineApp } from "tidewire";
+import * as notes from "./notes.ts";
+import { schema } from "./schema.ts";
+
+export const app = defineApp({ schema, functions: { notes }, authorize: () => true });
+export type App = typeof app;
+
+declare module "tidewire" {
+  interface Register {
+    app: App;
+  }
+}
