@@ -6,6 +6,7 @@ export type {
   Cron,
   ErrorContext,
   PresenceKind,
+  UpgradeMutation,
 } from "./schema/app-options.ts";
 export { defineApp, type App } from "./schema/app.ts";
 export type {
@@ -18,6 +19,7 @@ export type {
 } from "./schema/context-types.ts";
 export type { ArgsOf, FunctionDefinition, ResultOf } from "./schema/function-types.ts";
 export { functionsFor, type FunctionBuilder, type FunctionBuilders } from "./schema/functions.ts";
+export type { Migration, MigrationBuilder } from "./schema/migration.ts";
 export type {
   EntryKey,
   FilteredPlan,

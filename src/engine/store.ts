@@ -6,6 +6,7 @@ import { Alarm } from "./background/alarm.ts";
 import { reconcileCrons } from "./background/crons.ts";
 import { IndexBuilder } from "./background/index-builder.ts";
 import { JobRunner } from "./background/job-runner.ts";
+import { MigrationRunner } from "./background/migration-runner.ts";
 import { Calls } from "./calls.ts";
 import type { Admission } from "./connections/attachment.ts";
 import { Connections } from "./connections/connections.ts";
@@ -61,6 +62,8 @@ export class Store {
     const indexBuilder = new IndexBuilder(core, () => this.queries.invalidateAll());
     // Jobs have a pool of their own, so that they and clients cannot starve each other.
     alarm.work.push(indexBuilder, new JobRunner(core, committer, new Actions(core, this.calls, committer)));
+    const migrations = new MigrationRunner(core, committer);
+    alarm.work.push(migrations);
     alarm.assumeSet();
     core.sql.transaction(() => {
       core.catalog.reconcile(app.schema);
@@ -68,6 +71,8 @@ export class Store {
     });
     indexBuilder.step();
     alarm.update();
+    // Ahead of every request, so that nobody sees a small store before it is migrated.
+    if (migrations.dueAtMs() !== undefined) this.queue.add({ run: () => migrations.step() });
   }
 
   /** Call once the socket is among the host's. */

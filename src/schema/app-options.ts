@@ -1,5 +1,6 @@
 import type { Limits } from "../values/limits.ts";
 import type { FunctionDefinition } from "./function-types.ts";
+import type { Migration } from "./migration.ts";
 import type { Principal, RegisteredClaims, RegisteredEnv } from "./register.ts";
 import type { Schema } from "./schema.ts";
 import type { Validator } from "./validate.ts";
@@ -27,6 +28,15 @@ export interface Cron {
   fn: FunctionDefinition<"mutation" | "action">;
   args?: unknown;
 }
+
+/**
+ * Sees each mutation that a client sends, before it runs. For one that an older app queued, return the
+ * public mutation and the arguments to run in its place; for any other, nothing.
+ */
+export type UpgradeMutation = (queued: {
+  name: string;
+  args: unknown;
+}) => { fn: FunctionDefinition<"mutation", unknown, unknown, false>; args?: unknown } | undefined | void;
 
 /** One kind of presence room. */
 export interface PresenceKind {
@@ -67,6 +77,9 @@ export interface AppOptions<
   /** A query without arguments whose views every client keeps. */
   sync?: FunctionDefinition<"query">;
   limits?: Partial<Limits>;
+  /** Each store runs these once, in order. */
+  migrations?: readonly Migration[];
+  upgradeMutation?: UpgradeMutation;
   crons?: Record<string, Cron>;
   /** The kinds of presence room, by name. */
   presence?: Presence;

@@ -2,6 +2,7 @@ import { fail } from "../values/errors.ts";
 import { DEFAULT_LIMITS, type Limits } from "../values/limits.ts";
 import type { AppOptions, PresenceKind } from "./app-options.ts";
 import { isFunctionDefinition } from "./functions.ts";
+import { checkMigrations } from "./migration.ts";
 import { Registry } from "./registry.ts";
 import { checkSchemaLimits, type Schema } from "./schema.ts";
 
@@ -76,6 +77,7 @@ export function defineApp<
   }
   const limits = resolveLimits(options.limits);
   checkSchemaLimits(options.schema, limits);
+  checkMigrations(options.schema, options.migrations);
   options.origins?.forEach(checkOrigin);
   const registry = new Registry(options.functions);
   for (const [name, { fn }] of Object.entries(options.crons ?? {})) {

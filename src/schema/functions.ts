@@ -8,6 +8,7 @@ import type {
   QueryResultCheck,
   Received,
 } from "./function-types.ts";
+import type { Migration, MigrationBuilder } from "./migration.ts";
 import type { Principal } from "./register.ts";
 import type { Schema } from "./schema.ts";
 import type { Validator } from "./validate.ts";
@@ -79,9 +80,15 @@ export interface FunctionBuilders<S extends Schema> {
   query: FunctionBuilder<"query", QueryContext<S>>;
   mutation: FunctionBuilder<"mutation", MutationContext<S>>;
   action: FunctionBuilder<"action", ActionContext<S>>;
+  migration: MigrationBuilder<S>;
 }
 
-/** Gives `query`, `mutation` and `action`, with their `ctx` typed by this schema. */
+/** Gives `query`, `mutation`, `action` and `migration`, with their `ctx` typed by this schema. */
 export function functionsFor<S extends Schema>(_schema: S): FunctionBuilders<S> {
-  return { query: builder("query"), mutation: builder("mutation"), action: builder("action") };
+  return {
+    query: builder("query"),
+    mutation: builder("mutation"),
+    action: builder("action"),
+    migration: (options: Migration) => options,
+  };
 }

@@ -1,6 +1,7 @@
 import { runMutation } from "../../db/run-mutation.ts";
 import { Transaction } from "../../db/transaction.ts";
 import type { Result } from "../../protocol/messages.ts";
+import type { FunctionDefinition } from "../../schema/function-types.ts";
 import type { Principal } from "../../schema/register.ts";
 import { TidewireError } from "../../values/errors.ts";
 import type { Invocation } from "../../values/ids.ts";
@@ -18,6 +19,12 @@ export interface Call {
   principal: Principal | null;
   /** Whether internal functions are within reach. */
   trusted: boolean;
+}
+
+interface MutationCall extends Call {
+  invocation: Invocation;
+  /** A body to run in place of the function at `path`, which then only names it in logs. */
+  unmounted?: Pick<FunctionDefinition, "handler">;
 }
 
 /** The first attempt is not recorded, so this many more make three. */
@@ -46,7 +53,7 @@ function growthBytes(changes: RowChange[]): number {
 export async function mutate(
   core: Core,
   committer: Committer,
-  { path, args, principal, trusted, invocation }: Call & { invocation: Invocation },
+  { path, args, principal, trusted, invocation, unmounted }: MutationCall,
 ): Promise<Result | "retry"> {
   const { batch } = committer;
   const { limits, sql } = core;
@@ -73,7 +80,7 @@ export async function mutate(
     },
   );
   try {
-    const fn = core.findFunction(path, "mutation", trusted);
+    const fn = (unmounted as FunctionDefinition | undefined) ?? core.findFunction(path, "mutation", trusted);
     const { storeId } = core.host;
     const value = await runMutation(
       {

@@ -5,6 +5,7 @@ import { DAY_MS } from "../../values/runtime.ts";
 import type { Core } from "../core.ts";
 import type { Committer } from "./committer.ts";
 import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS, mutate } from "./mutate.ts";
+import { upgradeMutation } from "./upgrade.ts";
 
 export const CLIENT_RECORD_MS = 90 * DAY_MS;
 /** Past this a push is cut short, which bounds the outcomes that are kept and sent. */
@@ -131,6 +132,12 @@ async function outcomeOf(
     return { id, error: KEEPS_RESETTING };
   }
   const invocation = new Invocation(principal?.id ?? null, { clientId, id }, calledAtMs);
-  const result = await mutate(core, committer, { path, args, principal, trusted: false, invocation });
+  let current;
+  try {
+    current = upgradeMutation(core, { path, args });
+  } catch (error) {
+    return { id, error: core.errorForCaller(error, "upgradeMutation") };
+  }
+  const result = await mutate(core, committer, { ...current, principal, trusted: false, invocation });
   return result === "retry" ? result : { id, ...result };
 }

@@ -1,0 +1,172 @@
+import { walk } from "../../db/row-source.ts";
+import type { Migration } from "../../schema/migration.ts";
+import { decode } from "../../values/codec.ts";
+import { messageOf, TidewireError } from "../../values/errors.ts";
+import { textKey } from "../../values/key-order.ts";
+import { rangePast, rangeThrough, reversed, wholeIndex } from "../../values/key-range.ts";
+import { sameJson, type Json } from "../../values/value.ts";
+import type { Core } from "../core.ts";
+import type { Committer } from "../writes/committer.ts";
+import { KEEPS_RESETTING, mutate } from "../writes/mutate.ts";
+import type { BackgroundWork } from "./alarm.ts";
+import { migrationKey, stateOf, type MigrationError, type MigrationRecord } from "./migrations.ts";
+
+const BATCH_ROWS = 500;
+/** Rows may be 1 MiB each, so few are in memory at once. */
+const PAGE_ROWS = 32;
+const RETRY_MS = 250;
+const MAX_ATTEMPTS = 3;
+const MAX_MESSAGE_CHARS = 4096;
+
+type Stop = "finished" | "more" | "retry" | MigrationError;
+
+/** Runs the app's migrations in order, a batch a step. A batch commits with its cursor, so no row is done twice. */
+export class MigrationRunner implements BackgroundWork {
+  readonly #core: Core;
+  readonly #committer: Committer;
+  #notBeforeMs = 0;
+  #hasRecordedAttempt = false;
+
+  constructor(core: Core, committer: Committer) {
+    this.#core = core;
+    this.#committer = committer;
+  }
+
+  dueAtMs(): number | undefined {
+    return this.#next() && this.#notBeforeMs;
+  }
+
+  /** Goes on to the next migration when one finishes, so that a small store is done in one step. */
+  async step(): Promise<void> {
+    for (let next = this.#next(); next; next = this.#next()) {
+      if (!(await this.#runBatch(next.migration, next.record ?? this.#start(next.migration)))) return;
+    }
+  }
+
+  #next(): { migration: Migration; record: MigrationRecord | undefined } | undefined {
+    for (const migration of this.#core.app.migrations ?? []) {
+      const record = this.#core.records.get<MigrationRecord>(migrationKey(migration.name));
+      const state = stateOf(this.#core, record);
+      if (state !== "done") return state === "failed" ? undefined : { migration, record };
+    }
+    return undefined;
+  }
+
+  #start({ table }: Migration): MigrationRecord {
+    const { rows, runtime } = this.#core;
+    return {
+      startedAtMs: runtime.nowMs(),
+      startSequence: this.#committer.head.sequence,
+      lastId: table === undefined ? undefined : rows.read(reversed(wholeIndex(table)), 1)[0]?.id,
+      cursor: null,
+      rowsDone: 0,
+    };
+  }
+
+  /** Gives whether the migration is now done. */
+  async #runBatch(migration: Migration, earlier: MigrationRecord): Promise<boolean> {
+    const core = this.#core;
+    const key = migrationKey(migration.name);
+    const { attempts = 0 } = earlier;
+    const record = { ...earlier, attempts: undefined, failure: undefined } as MigrationRecord;
+    let stop: Stop = { code: KEEPS_RESETTING.code, message: KEEPS_RESETTING.message };
+    if (attempts < MAX_ATTEMPTS) {
+      // A batch that resets the store is the first of the next waking, so only that one need be recorded.
+      if (!this.#hasRecordedAttempt) {
+        core.records.put(key, { ...record, attempts: attempts + 1 });
+        this.#hasRecordedAttempt = true;
+        await core.host.sync();
+      }
+      try {
+        stop = await (migration.table === undefined
+          ? this.#runStep(migration, record)
+          : this.#runRows(migration, migration.table, record));
+      } catch (fault) {
+        // The rows that are already in the batch must not commit without their cursor.
+        core.report(fault, key);
+        stop = "retry";
+      }
+    }
+    if (stop === "finished") record.finishedAtMs = core.runtime.nowMs();
+    if (typeof stop === "object") record.failure = { error: stop, codeVersion: core.host.codeVersion };
+    this.#committer.putRecord(key, record);
+    if (!this.#committer.commit()) stop = "retry";
+    if (stop === "retry") this.#notBeforeMs = core.runtime.nowMs() + RETRY_MS;
+    if (typeof stop === "object") core.warn("migration_failed", { migration: migration.name, ...stop });
+    return stop === "finished";
+  }
+
+  async #runRows(migration: Migration, table: string, record: MigrationRecord): Promise<Stop> {
+    if (record.lastId === undefined) return "finished";
+    const { batch } = this.#committer;
+    const all = rangeThrough(wholeIndex(table), textKey(record.lastId));
+    const rest = typeof record.cursor === "string" ? rangePast(all, textKey(record.cursor)) : all;
+    let rowCount = 0;
+    let chars = 0;
+    for (const stored of walk(this.#core.rows, rest, PAGE_ROWS)) {
+      if (rowCount++ >= BATCH_ROWS || this.#committer.isBatchFull) return "more";
+      if (chars >= this.#core.limits.mutationBytesWritten) return "more";
+      chars += stored.text.length;
+      // An earlier row's run may have changed or deleted this one.
+      const change = batch.rows.changes.get(table, stored.id);
+      const image = change ? change.after : stored;
+      // Either test alone could mistake an old row for a new one: it may be updated, and clocks may step back.
+      const isNew = image && image.sequence > record.startSequence && image.createdMs > record.startedAtMs;
+      if (image && !isNew) {
+        const result = await this.#run(migration, image.id, async (ctx) => {
+          await migration.eachRow?.(ctx, image.row as never);
+        });
+        if (result === "retry") return result;
+        if ("error" in result) return { ...result.error, table, rowId: image.id };
+        record.rowsDone++;
+      }
+      record.cursor = stored.id;
+    }
+    return "finished";
+  }
+
+  async #runStep(migration: Migration, record: MigrationRecord): Promise<Stop> {
+    const result = await this.#run(migration, "", (ctx) =>
+      migration.step?.(ctx, decode(record.cursor) as never),
+    );
+    if (result === "retry") return result;
+    if ("error" in result) return result.error;
+    const rowsWritten = this.#committer.batch.rows.list().length;
+    record.rowsDone += rowsWritten;
+    if (result.value === null) return "finished";
+    if (rowsWritten === 0 && sameJson(result.value, record.cursor)) {
+      const message = "step wrote nothing and returned its own cursor. Return nothing when it is done.";
+      return { code: "invalid_value", message };
+    }
+    record.cursor = result.value;
+    return "more";
+  }
+
+  async #run(
+    { name }: Migration,
+    rowId: string,
+    body: (ctx: never) => unknown,
+  ): Promise<{ value: Json } | { error: MigrationError } | "retry"> {
+    // Callers are spared the message of an unexpected exception, but the operator needs it.
+    let unexpected: string | undefined;
+    const handler = async (ctx: never): Promise<unknown> => {
+      try {
+        return await body(ctx);
+      } catch (error) {
+        if (!(error instanceof TidewireError)) unexpected = messageOf(error);
+        throw error;
+      }
+    };
+    const result = await mutate(this.#core, this.#committer, {
+      path: migrationKey(name),
+      unmounted: { handler },
+      args: {},
+      principal: null,
+      trusted: true,
+      invocation: this.#committer.invocation(null, JSON.stringify([this.#core.host.storeId, name, rowId])),
+    });
+    if (result === "retry" || "value" in result) return result;
+    const { code, message } = result.error;
+    return { error: { code, message: (unexpected ?? message).slice(0, MAX_MESSAGE_CHARS) } };
+  }
+}

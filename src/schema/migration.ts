@@ -1,0 +1,61 @@
+import { fail } from "../values/errors.ts";
+import type { MutationContext } from "./context-types.ts";
+import type { Row, TableName } from "./row-types.ts";
+import { tableSpec, type Schema } from "./schema.ts";
+
+/** What `migration` returns. */
+export interface Migration {
+  readonly name: string;
+  readonly table?: string | undefined;
+  readonly eachRow?: ((ctx: never, row: never) => unknown) | undefined;
+  readonly step?: ((ctx: never, cursor: never) => unknown) | undefined;
+}
+
+/** The type of `migration`. A store knows by `name` whether it has run one, so a name is for good. */
+export interface MigrationBuilder<S extends Schema> {
+  <T extends TableName<S>>(options: {
+    name: string;
+    table: T;
+    /** Runs once for each row that the table had at the start, in id order, as a mutation of its own. */
+    eachRow: (ctx: MutationContext<S>, row: Row<S, T>) => unknown;
+  }): Migration;
+  <Cursor = never>(options: {
+    name: string;
+    /** Runs as a mutation, first with `null` and then with what it last returned, until it returns nothing. */
+    step: (
+      ctx: MutationContext<S>,
+      cursor: Cursor | null,
+    ) => Promise<Cursor | null | void> | Cursor | null | void;
+  }): Migration;
+}
+
+const MAX_NAME_CHARS = 128;
+
+function checkMigration(schema: Schema, migration: Migration | undefined): string {
+  const { name, table, eachRow, step } = migration ?? {};
+  if (typeof name !== "string" || name === "" || name.length > MAX_NAME_CHARS) {
+    fail("invalid_definition", `Give each migration a name of 1 to ${MAX_NAME_CHARS} characters.`);
+  }
+  const [needed, unwanted] = table === undefined ? [step, eachRow] : [eachRow, step];
+  if (typeof needed !== "function" || unwanted) {
+    fail("invalid_definition", `Give the migration "${name}" either table and eachRow, or step.`);
+  }
+  if (table === undefined) return name;
+  if (schema.strict && !Object.hasOwn(schema.tables, table)) {
+    fail(
+      "invalid_definition",
+      `The migration "${name}" walks "${table}", which the schema lacks. Keep the table while the migration stays.`,
+    );
+  }
+  tableSpec(schema, table);
+  return name;
+}
+
+export function checkMigrations(schema: Schema, migrations: readonly Migration[] = []): void {
+  if (!Array.isArray(migrations)) {
+    fail("invalid_definition", "Set migrations to an array, in the order in which they must run.");
+  }
+  const names = migrations.map((migration: Migration) => checkMigration(schema, migration));
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated) fail("invalid_definition", `Two migrations are named "${repeated}". Rename the newer one.`);
+}
