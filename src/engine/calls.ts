@@ -76,7 +76,7 @@ export class Calls {
     const committer = this.#committer;
     const run = async (): Promise<Result | "retry"> => {
       const invocation = committer.invocation(call.principal?.id ?? null, core.runtime.randomId());
-      return mutate(core, committer, { ...call, invocation });
+      return mutate(core, committer, { ...call, invocation, hasCaller: true });
     };
     return this.inTurn(call.path, async () => {
       if (idempotencyKey === undefined) return orUnavailable(await run());

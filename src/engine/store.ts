@@ -69,7 +69,7 @@ export class Store {
       core.catalog.reconcile(app.schema);
       reconcileCrons(app, committer.jobs, core.runtime.nowMs());
     });
-    indexBuilder.step();
+    indexBuilder.start();
     alarm.update();
     // Ahead of every request, so that nobody sees a small store before it is migrated.
     if (migrations.dueAtMs() !== undefined) this.queue.add({ run: () => migrations.step() });

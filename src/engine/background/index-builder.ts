@@ -12,11 +12,28 @@ const STEP_CHARS = 8 * 2 ** 20;
 /** Rows may be 1 MiB each, so few are in memory at once. */
 const PAGE_ROWS = 32;
 const REPORTED_DUPLICATES = 20;
+const RETRY_MS = 5000;
+
+/** Of the groups that a unique index's build found, the ids that still share a key. */
+export function remainingDuplicates({ rows }: Core, table: StoredTable, index: StoredIndex): string[][] {
+  const keyOf = (id: string): string | undefined => {
+    const image = rows.get(table.name, id);
+    return image && componentsKey(index, image);
+  };
+  const sharing = (ids: string[]): string[] => {
+    const keys = ids.map(keyOf);
+    return ids.filter(
+      (_, at) => keys[at] !== undefined && keys.indexOf(keys[at]) !== keys.lastIndexOf(keys[at]),
+    );
+  };
+  return (index.duplicates ?? []).map(sharing).filter((ids) => ids.length > 0);
+}
 
 /** Fills new indexes in resumable steps. Writes maintain an index from the start, so they can go on meanwhile. */
 export class IndexBuilder implements BackgroundWork {
   readonly #core: Core;
   readonly #onBuilt: () => void;
+  #notBeforeMs = 0;
 
   constructor(core: Core, onBuilt: () => void) {
     this.#core = core;
@@ -24,7 +41,15 @@ export class IndexBuilder implements BackgroundWork {
   }
 
   dueAtMs(): number | undefined {
-    return this.#unbuilt().length > 0 ? 0 : undefined;
+    return this.#unbuilt().length > 0 ? this.#notBeforeMs : undefined;
+  }
+
+  /**
+   * Call on waking. A build that is under way is left to the alarm: hibernated subscriptions are restored
+   * by running them again, which needs the store as they last saw it.
+   */
+  start(): void {
+    if (this.#unbuilt().some(([, index]) => index.builtThrough === 0)) this.step();
   }
 
   /** One step finishes every index of a small table. */
@@ -32,10 +57,17 @@ export class IndexBuilder implements BackgroundWork {
     const { sql, catalog } = this.#core;
     const unbuilt = this.#unbuilt();
     if (unbuilt.length === 0) return;
-    sql.transaction(() => {
-      for (const [table, index] of unbuilt) this.#advance(table, index);
-      catalog.save();
-    });
+    try {
+      sql.transaction(() => {
+        for (const [table, index] of unbuilt) this.#advance(table, index);
+        catalog.save();
+      });
+    } catch (fault) {
+      // A build that cannot go on must not take the rest of the store with it.
+      this.#core.report(fault, "index_build");
+      this.#notBeforeMs = this.#core.runtime.nowMs() + RETRY_MS;
+      return catalog.reload();
+    }
     if (this.#unbuilt().length < unbuilt.length) this.#onBuilt();
   }
 
@@ -79,12 +111,17 @@ export class IndexBuilder implements BackgroundWork {
         components + KEY_END,
       )
       .map(([idKey]) => textOfKey(idKey));
-    if (ids.length === 2) (index.duplicates ??= []).push(ids);
+    // A row that was written during the build is met again, and so is each later row of a group.
+    const isKnown = index.duplicates?.some((group) => group.some((id) => ids.includes(id)));
+    if (ids.length > 1 && !isKnown) (index.duplicates ??= []).push(ids);
   }
 
   #finish(table: StoredTable, index: StoredIndex | StoredSearchIndex): void {
     index.builtThrough = undefined;
-    if (!("duplicates" in index)) return;
+    if (!("column" in index)) return;
+    const duplicates = remainingDuplicates(this.#core, table, index);
+    index.duplicates = duplicates.length > 0 ? duplicates : undefined;
+    if (!index.duplicates) return;
     this.#core.warn("unique_index_has_duplicates", {
       table: table.name,
       index: index.name,

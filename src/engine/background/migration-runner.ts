@@ -25,7 +25,7 @@ export class MigrationRunner implements BackgroundWork {
   readonly #core: Core;
   readonly #committer: Committer;
   #notBeforeMs = 0;
-  #hasRecordedAttempt = false;
+  readonly #attempted = new Set<Migration>();
 
   constructor(core: Core, committer: Committer) {
     this.#core = core;
@@ -72,9 +72,9 @@ export class MigrationRunner implements BackgroundWork {
     let stop: Stop = { code: KEEPS_RESETTING.code, message: KEEPS_RESETTING.message };
     if (attempts < MAX_ATTEMPTS) {
       // A batch that resets the store is the first of the next waking, so only that one need be recorded.
-      if (!this.#hasRecordedAttempt) {
+      if (!this.#attempted.has(migration) && (migration.step || record.lastId !== undefined)) {
         core.records.put(key, { ...record, attempts: attempts + 1 });
-        this.#hasRecordedAttempt = true;
+        this.#attempted.add(migration);
         await core.host.sync();
       }
       try {

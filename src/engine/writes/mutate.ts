@@ -25,6 +25,8 @@ interface MutationCall extends Call {
   invocation: Invocation;
   /** A body to run in place of the function at `path`, which then only names it in logs. */
   unmounted?: Pick<FunctionDefinition, "handler">;
+  /** Someone is waiting and will decide whether to retry, so `index_building` is thrown for them to see. */
+  hasCaller?: boolean;
 }
 
 /** The first attempt is not recorded, so this many more make three. */
@@ -53,7 +55,7 @@ function growthBytes(changes: RowChange[]): number {
 export async function mutate(
   core: Core,
   committer: Committer,
-  { path, args, principal, trusted, invocation, unmounted }: MutationCall,
+  { path, args, principal, trusted, invocation, unmounted, hasCaller }: MutationCall,
 ): Promise<Result | "retry"> {
   const { batch } = committer;
   const { limits, sql } = core;
@@ -115,8 +117,9 @@ export async function mutate(
     return { value };
   } catch (error) {
     if (sql.lastFault !== earlierFault) core.report(sql.lastFault, path);
-    const isPassing =
-      sql.lastFault !== earlierFault || (error instanceof TidewireError && error.code === "index_building");
+    const isBuilding = error instanceof TidewireError && error.code === "index_building";
+    if (isBuilding && hasCaller) throw error;
+    const isPassing = sql.lastFault !== earlierFault || isBuilding;
     return isPassing ? "retry" : { error: core.errorForCaller(error, path) };
   }
 }
