@@ -17,6 +17,7 @@ export type {
   ReadContext,
   Scheduler,
 } from "./schema/context-types.ts";
+export type { FileInfo, FileOptions, FileWriter } from "./schema/file-options.ts";
 export type { ArgsOf, FunctionDefinition, ResultOf } from "./schema/function-types.ts";
 export { functionsFor, type FunctionBuilder, type FunctionBuilders } from "./schema/functions.ts";
 export type { Migration, MigrationBuilder } from "./schema/migration.ts";

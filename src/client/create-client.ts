@@ -5,6 +5,7 @@ import { ClientCore, ROUND_TRIP_TIMEOUT_MS } from "./client-core.ts";
 import type { ClientOptions } from "./client-options.ts";
 import type { ActionOptions, Client, Diagnostics } from "./client-types.ts";
 import type { EndReason } from "./event-types.ts";
+import { ENVIRONMENT } from "./internals.ts";
 import { queryClosure, subscribeToClosure, subscribeToEntries, type Closure } from "./local-queries.ts";
 import { encodeArguments, queryOnce, subscribeToQuery, watchQuery } from "./named-queries.ts";
 import { signOut } from "./storage/sign-out.ts";
@@ -69,6 +70,7 @@ export function createClientOn(options: ClientOptions, runtime: Runtime): Client
 
   return {
     ...reading(core),
+    ...{ [ENVIRONMENT]: environment },
     mutate: pathTree((path, [args, given]) =>
       writer.mutate(path, args, given as MutateOptions),
     ) as Client["mutate"],

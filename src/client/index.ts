@@ -19,6 +19,7 @@ export type {
   QueryState,
   SubscriptionControl,
 } from "./event-types.ts";
+export { getFileUrl, uploadFile, type FileCallOptions, type FileUrl } from "./files.ts";
 export type { Entry, EntryChanges } from "./local-queries.ts";
 export type { QueryWatch, SubscribeOptions } from "./named-queries.ts";
 export type { PresenceControl, PresenceMember } from "./rooms.ts";

@@ -1,5 +1,6 @@
 import { parseArguments } from "../schema/arguments.ts";
 import type { Scheduler } from "../schema/context-types.ts";
+import type { FileWriter } from "../schema/file-options.ts";
 import type { FunctionDefinition } from "../schema/function-types.ts";
 import type { Principal } from "../schema/register.ts";
 import { validate } from "../schema/validate.ts";
@@ -22,6 +23,8 @@ export interface MutationRun {
   nowMs: number;
   isServer: boolean;
   scheduler: Scheduler;
+  /** Absent in an optimistic run. */
+  files?: FileWriter;
 }
 
 export function checkAuth(fn: FunctionDefinition, principal: Principal | null): void {
@@ -49,6 +52,7 @@ export async function runMutation(run: MutationRun, guard: IoGuard): Promise<Jso
     storeId,
     isServer,
     scheduler,
+    files: run.files ?? { attach: () => null, delete() {} },
     now: new Date(run.nowMs),
     get invocationId(): string {
       return invocation.id;

@@ -41,4 +41,6 @@ export interface Host {
   /** Resolves once every write so far is on disk. */
   sync(): Promise<void>;
   log(entry: LogEntry): void;
+  /** Removes these files' bytes, if the host keeps any. A file that is not there is no failure. */
+  removeFiles?(ids: string[]): Promise<void>;
 }

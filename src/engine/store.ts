@@ -12,6 +12,7 @@ import type { Admission } from "./connections/attachment.ts";
 import { Connections } from "./connections/connections.ts";
 import { receiveFrame } from "./connections/frames.ts";
 import { Core } from "./core.ts";
+import { FileSweeper } from "./files/file-sweeper.ts";
 import type { Host, HostSocket } from "./host.ts";
 import { LiveQueries } from "./live/live-queries.ts";
 import { Memory } from "./live/memory.ts";
@@ -64,6 +65,7 @@ export class Store {
     alarm.work.push(indexBuilder, new JobRunner(core, committer, new Actions(core, this.calls, committer)));
     const migrations = new MigrationRunner(core, committer);
     alarm.work.push(migrations);
+    if (app.files) alarm.work.push(new FileSweeper(core, committer));
     alarm.assumeSet();
     core.sql.transaction(() => {
       core.catalog.reconcile(app.schema);

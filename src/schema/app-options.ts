@@ -1,4 +1,5 @@
 import type { Limits } from "../values/limits.ts";
+import type { FileOptions } from "./file-options.ts";
 import type { FunctionDefinition } from "./function-types.ts";
 import type { Migration } from "./migration.ts";
 import type { Principal, RegisteredClaims, RegisteredEnv } from "./register.ts";
@@ -83,6 +84,8 @@ export interface AppOptions<
   crons?: Record<string, Cron>;
   /** The kinds of presence room, by name. */
   presence?: Presence;
+  /** Turns on uploads, which are kept in the R2 bucket `FILES`. */
+  files?: FileOptions;
   /** Hears of every unexpected exception, after it is logged. */
   onError?: (error: unknown, context: ErrorContext) => unknown;
 }

@@ -1,6 +1,7 @@
 import { fail } from "../values/errors.ts";
 import { DEFAULT_LIMITS, type Limits } from "../values/limits.ts";
 import type { AppOptions, PresenceKind } from "./app-options.ts";
+import { checkFileOptions } from "./file-options.ts";
 import { isFunctionDefinition } from "./functions.ts";
 import { checkMigrations } from "./migration.ts";
 import { Registry } from "./registry.ts";
@@ -80,6 +81,7 @@ export function defineApp<
   checkMigrations(options.schema, options.migrations);
   options.origins?.forEach(checkOrigin);
   const registry = new Registry(options.functions);
+  if (options.files) checkFileOptions(options.files, registry);
   for (const [name, { fn }] of Object.entries(options.crons ?? {})) {
     if (!registry.has(fn))
       fail("invalid_definition", `Mount the function of the cron "${name}" in functions.`);

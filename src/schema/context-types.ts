@@ -1,3 +1,4 @@
+import type { FileWriter } from "./file-options.ts";
 import type { ArgsOf, ArgsParameter, FunctionDefinition, ResultOf } from "./function-types.ts";
 import type { Principal, RegisteredEnv } from "./register.ts";
 import type { TableName } from "./row-types.ts";
@@ -47,6 +48,7 @@ export interface MutationContext<S extends Schema = Schema> extends ReadContext<
   table<T extends TableName<S>>(name: T): TableWriter<S, T>;
   /** False in the optimistic run. */
   readonly isServer: boolean;
+  readonly files: FileWriter;
 }
 
 /** The `ctx` of an action. Each read stands alone; use `runQuery` for several from one commit. */

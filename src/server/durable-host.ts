@@ -2,6 +2,7 @@ import type { Host, SqlValue } from "../engine/host.ts";
 import { fail } from "../values/errors.ts";
 import { systemRuntime } from "../values/runtime.ts";
 import { codeVersionOf, NEEDS_SQLITE, NEEDS_VERSION_METADATA, reportingHost } from "./bindings.ts";
+import { removeFiles } from "./files/bucket.ts";
 
 function sqlOf(storage: DurableObjectStorage): SqlStorage {
   try {
@@ -33,5 +34,6 @@ export function durableHost(state: DurableObjectState, env: object): Host {
     sockets: () => state.getWebSockets(),
     setAlarm: (atMs) => void (atMs === undefined ? storage.deleteAlarm() : storage.setAlarm(atMs)),
     sync: () => storage.sync(),
+    removeFiles: (ids) => removeFiles(env, storeId, ids),
   };
 }

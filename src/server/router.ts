@@ -4,10 +4,11 @@ import type { App } from "../schema/app.ts";
 import { fail } from "../values/errors.ts";
 import { reportingHost } from "./bindings.ts";
 import { callRoute } from "./call-route.ts";
+import { fileRoutes } from "./files/file-routes.ts";
 import { errorResponse, withCors } from "./http.ts";
 import { socketRoute } from "./socket-route.ts";
 
-const STORE_ROUTE = /^\/stores\/([^/]+)(?:\/call\/([^/]+))?$/;
+const STORE_ROUTE = /^\/stores\/([^/]+)(?:\/call\/([^/]+)|\/files(\/.*|))?$/;
 
 function decodeSegment(segment: string): string {
   try {
@@ -19,18 +20,19 @@ function decodeSegment(segment: string): string {
 
 /** Answers Tidewire's routes, and gives `null` for any other request, for use beside another router. */
 export async function routeStoreRequest(app: App, request: Request, env: object): Promise<Response | null> {
-  const [, store, path] = STORE_ROUTE.exec(new URL(request.url).pathname) ?? [];
+  const [, store, path, filePath] = STORE_ROUTE.exec(new URL(request.url).pathname) ?? [];
   if (store === undefined) return null;
   const respond = async (): Promise<Response> => {
     try {
       const storeId = checkStoreId(decodeSegment(store), app.limits);
+      if (filePath !== undefined) return await fileRoutes(app, request, env, storeId, filePath);
       if (path === undefined) return await socketRoute(app, request, env, storeId);
       return await callRoute(app, request, env, storeId, decodeSegment(path));
     } catch (error) {
       return errorResponse(errorForCaller(app, reportingHost(env, store), error, "route"));
     }
   };
-  return path === undefined ? respond() : withCors(app, request, respond);
+  return (path ?? filePath) === undefined ? respond() : withCors(app, request, respond);
 }
 
 /** What `createWorker` returns. */

@@ -2,12 +2,14 @@ import { DurableObject } from "cloudflare:workers";
 import { compile } from "zod/v4/core";
 import { checkCrons } from "../engine/background/crons.ts";
 import { principalOf, type Admission } from "../engine/connections/attachment.ts";
+import { answerFileRequest, type FileRequest } from "../engine/files/file-requests.ts";
 import { Store } from "../engine/store.ts";
 import { SUBPROTOCOL } from "../protocol/handshake.ts";
 import { PING, PONG } from "../protocol/messages.ts";
 import type { App } from "../schema/app.ts";
 import { accelerate } from "../schema/validate.ts";
 import { unpackText } from "../values/text.ts";
+import type { Json } from "../values/value.ts";
 import { durableHost } from "./durable-host.ts";
 import { ADMISSION_HEADER, type RemoteCall, type StoreObject } from "./store-object.ts";
 
@@ -81,6 +83,11 @@ export function createStoreClass(app: App): StoreClass {
     async tidewireCall(callText: string): Promise<string> {
       const call = JSON.parse(callText) as RemoteCall;
       return JSON.stringify(await this.#store.call({ ...call, principal: principalOf(call.principal) }));
+    }
+
+    async tidewireFile(request: FileRequest, principalText: string): Promise<string> {
+      const principal = principalOf(JSON.parse(principalText) as Json);
+      return JSON.stringify(await answerFileRequest(this.#store, request, principal));
     }
 
     tidewireKick(principalId: string, reason: string): number {

@@ -1,3 +1,4 @@
+import type { FileRequest } from "../engine/files/file-requests.ts";
 import type { Result } from "../protocol/messages.ts";
 import type { FunctionKind } from "../schema/function-types.ts";
 import type { Json } from "../values/value.ts";
@@ -19,6 +20,7 @@ export interface RemoteCall {
 export interface StoreObject {
   fetch(request: Request): Response | Promise<Response>;
   tidewireCall(callText: string): Promise<string>;
+  tidewireFile(request: FileRequest, principalText: string): Promise<string>;
   tidewireKick(principalId: string, reason: string): number | Promise<number>;
 }
 

@@ -11,6 +11,7 @@ import type { Json } from "../../values/value.ts";
 import type { WireError } from "../../values/wire-error.ts";
 import { createScheduler, type JobWrite } from "../background/scheduler.ts";
 import type { Core } from "../core.ts";
+import { bufferFileWrites } from "../files/file-writes.ts";
 import type { Committer } from "./committer.ts";
 
 export interface Call {
@@ -81,6 +82,7 @@ export async function mutate(
       jobWrites.push(write);
     },
   );
+  const fileWrites = bufferFileWrites(core, batch, principal, transaction);
   try {
     const fn = (unmounted as FunctionDefinition | undefined) ?? core.findFunction(path, "mutation", trusted);
     const { storeId } = core.host;
@@ -95,6 +97,7 @@ export async function mutate(
         nowMs,
         isServer: true,
         scheduler,
+        files: fileWrites.files,
       },
       core.guard,
     );
@@ -111,6 +114,7 @@ export async function mutate(
     }
     for (const change of changes) batch.rows.apply(change);
     batch.jobWrites.push(...jobWrites);
+    fileWrites.addToBatch();
     if (changes.length > 0) batch.sequence++;
     batch.liveBytes += growth;
     batch.heldBytes += transaction.bytesWritten + changes.length * CHANGE_OVERHEAD_BYTES;

@@ -1,0 +1,39 @@
+import type { BackgroundWork } from "../background/alarm.ts";
+import type { Core } from "../core.ts";
+import type { Committer } from "../writes/committer.ts";
+import { FileTable } from "./file-table.ts";
+
+/** What R2 deletes in one call. */
+const FILES_PER_STEP = 1000;
+const RETRY_MS = 60_000;
+
+/** Removes the objects of deleted files, and of uploads that were never attached. */
+export class FileSweeper implements BackgroundWork {
+  readonly #core: Core;
+  readonly #committer: Committer;
+  readonly #table: FileTable;
+
+  constructor(core: Core, committer: Committer) {
+    this.#core = core;
+    this.#committer = committer;
+    this.#table = new FileTable(core.sql);
+    this.#table.create();
+  }
+
+  dueAtMs(): number | undefined {
+    return this.#table.earliestRemovalMs();
+  }
+
+  step(): void {
+    const { host, runtime, sql } = this.#core;
+    const ids = this.#table.dueForRemoval(runtime.nowMs(), FILES_PER_STEP);
+    // From here no mutation can attach them. If the bucket fails or the store resets, they come due again.
+    sql.transaction(() =>
+      ids.forEach((id) => this.#table.setState(id, "deleted", runtime.nowMs() + RETRY_MS)),
+    );
+    // Not awaited, since the store's other work would wait for the bucket too.
+    Promise.resolve(host.removeFiles?.(ids))
+      .then(() => this.#committer.writeJobs(() => ids.forEach((id) => this.#table.forget(id))))
+      .catch((error: unknown) => this.#core.report(error, "files"));
+  }
+}

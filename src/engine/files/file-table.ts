@@ -1,0 +1,74 @@
+import type { FileInfo } from "../../schema/file-options.ts";
+import type { Sql } from "../host.ts";
+
+export type FileState = "unattached" | "attached" | "deleted";
+
+export interface StoredFile extends FileInfo {
+  /** Names the uploader's principal. */
+  owner: string;
+  /** Signs this file's URLs. */
+  secret: string;
+  state: FileState;
+}
+
+/** One row for each object that the bucket may hold. A row comes before its object, and goes after it. */
+export class FileTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Apart from the store's other tables, so that an app without files pays nothing for them. */
+  create(): void {
+    this.#sql.run(`CREATE TABLE IF NOT EXISTS tidewire_files (
+      id TEXT PRIMARY KEY, type TEXT NOT NULL, size INTEGER NOT NULL, owner TEXT NOT NULL,
+      secret TEXT NOT NULL, state TEXT NOT NULL, remove_at_ms INTEGER
+    ) WITHOUT ROWID`);
+    this.#sql.run(`CREATE INDEX IF NOT EXISTS tidewire_files_by_time
+      ON tidewire_files (remove_at_ms) WHERE remove_at_ms IS NOT NULL`);
+  }
+
+  add({ id, type, size, owner, secret, state }: StoredFile, removeAtMs: number): void {
+    const values = [id, type, size, owner, secret, state, removeAtMs];
+    this.#sql.run("INSERT INTO tidewire_files VALUES (?, ?, ?, ?, ?, ?, ?)", ...values);
+  }
+
+  get(id: string): StoredFile | undefined {
+    const [row] = this.#sql.run<[string, number, string, string, FileState]>(
+      "SELECT type, size, owner, secret, state FROM tidewire_files WHERE id = ?",
+      id,
+    );
+    if (!row) return undefined;
+    const [type, size, owner, secret, state] = row;
+    return { id, type, size, owner, secret, state };
+  }
+
+  setState(id: string, state: FileState, removeAtMs: number | null): void {
+    this.#sql.run(
+      "UPDATE tidewire_files SET state = ?, remove_at_ms = ? WHERE id = ?",
+      state,
+      removeAtMs,
+      id,
+    );
+  }
+
+  forget(id: string): void {
+    this.#sql.run("DELETE FROM tidewire_files WHERE id = ?", id);
+  }
+
+  earliestRemovalMs(): number | undefined {
+    const statement = "SELECT min(remove_at_ms) FROM tidewire_files WHERE remove_at_ms IS NOT NULL";
+    return this.#sql.run<[number | null]>(statement)[0]?.[0] ?? undefined;
+  }
+
+  dueForRemoval(nowMs: number, limit: number): string[] {
+    const statement = "SELECT id FROM tidewire_files WHERE remove_at_ms <= ? ORDER BY remove_at_ms LIMIT ?";
+    return this.#sql.run<[string]>(statement, nowMs, limit).flat();
+  }
+}
+
+export function ownerOf(principal: { id: string } | null): string {
+  // As JSON, which keeps any id apart from no principal, and survives SQLite whatever it holds.
+  return JSON.stringify(principal?.id ?? null);
+}

@@ -1,0 +1,53 @@
+import { requireFiles, type FileWriter } from "../../schema/file-options.ts";
+import type { Principal } from "../../schema/register.ts";
+import { fail } from "../../values/errors.ts";
+import type { Core } from "../core.ts";
+import type { Batch } from "../writes/committer.ts";
+import { FileTable, ownerOf, type FileState, type StoredFile } from "./file-table.ts";
+
+/** What earlier mutations of a batch did, which the table does not show until it commits. */
+const batchStates = new WeakMap<Batch, Map<string, FileState>>();
+
+/** The `ctx.files` of one mutation. Nothing takes effect until `addToBatch`. */
+export function bufferFileWrites(
+  core: Core,
+  batch: Batch,
+  principal: Principal | null,
+  transaction: { assertOpen(): void },
+): { files: FileWriter; addToBatch(): void } {
+  const table = new FileTable(core.sql);
+  const states = new Map<string, FileState>();
+
+  function find(id: string): StoredFile | undefined {
+    transaction.assertOpen();
+    requireFiles(core.app);
+    if (typeof id !== "string") fail("invalid_argument", "Pass the id that uploadFile gave.");
+    const file = table.get(id);
+    return file && { ...file, state: states.get(id) ?? batchStates.get(batch)?.get(id) ?? file.state };
+  }
+
+  return {
+    files: {
+      attach(id) {
+        const file = find(id);
+        // Otherwise whoever learnt a file's id could attach it to a row of their own, and so read it.
+        if (!file || file.state === "deleted" || file.owner !== ownerOf(principal))
+          fail("not_found", "This caller has no such upload. It may have expired; upload it again.");
+        if (file.state === "attached") fail("already_exists", "That file is attached already.");
+        states.set(id, "attached");
+        return { id, type: file.type, size: file.size };
+      },
+      delete(id) {
+        if (find(id)) states.set(id, "deleted");
+      },
+    },
+    addToBatch() {
+      for (const [id, state] of states) {
+        batchStates.set(batch, (batchStates.get(batch) ?? new Map<string, FileState>()).set(id, state));
+        batch.jobWrites.push(() =>
+          table.setState(id, state, state === "deleted" ? core.runtime.nowMs() : null),
+        );
+      }
+    },
+  };
+}

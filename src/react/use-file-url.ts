@@ -1,0 +1,68 @@
+import { useEffect, useState } from "react";
+import type { Client } from "../client/client-types.ts";
+import { getFileUrl } from "../client/files.ts";
+import { messageOf, TidewireError } from "../values/errors.ts";
+import { backoffMs, DAY_MS, systemRuntime } from "../values/runtime.ts";
+import { useOptionalStore } from "./context.ts";
+
+/** What `useFileUrl` returns. Both are `undefined` while it loads. */
+export interface FileUrlState {
+  url: string | undefined;
+  error: TidewireError | undefined;
+}
+
+const LOADING: FileUrlState = { url: undefined, error: undefined };
+
+/** Keeps asking for the URL before it expires, and after a passing failure. Returns what stops it. */
+function followFileUrl(store: Client, id: string, show: (state: FileUrlState) => void): () => void {
+  let attempt: AbortController | undefined;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let url: string | undefined;
+  let failures = 0;
+
+  function cancel(): void {
+    attempt?.abort();
+    clearTimeout(timer);
+  }
+
+  function ask(): void {
+    cancel();
+    const { signal } = (attempt = new AbortController());
+    getFileUrl(store, id, { signal }).then(
+      (signed) => {
+        if (signal.aborted) return;
+        failures = 0;
+        show({ url: (url = signed.url), error: undefined });
+        timer = setTimeout(ask, Math.min(DAY_MS, (signed.expiresAt.getTime() - Date.now()) * 0.9));
+      },
+      (thrown: unknown) => {
+        if (signal.aborted) return;
+        const error =
+          thrown instanceof TidewireError ? thrown : new TidewireError("unavailable", messageOf(thrown));
+        // An image that has loaded stays on the screen while offline.
+        if (error.retryable) timer = setTimeout(ask, backoffMs(systemRuntime, failures, 1000, 60_000));
+        else url = undefined;
+        failures++;
+        show({ url, error });
+      },
+    );
+  }
+
+  ask();
+  const stopListening = store.onOnlineChanged((isOnline) => isOnline && failures > 0 && ask());
+  return () => {
+    cancel();
+    stopListening();
+  };
+}
+
+/** A signed URL for a file, renewed while the component is mounted. With no id it asks for nothing. */
+export function useFileUrl(id: string | null | undefined): FileUrlState {
+  const store = useOptionalStore();
+  const [shown, setShown] = useState<{ store: Client; id: string; state: FileUrlState }>();
+  useEffect(
+    () => (store && id ? followFileUrl(store, id, (state) => setShown({ store, id, state })) : undefined),
+    [store, id],
+  );
+  return shown && shown.store === store && shown.id === id ? shown.state : LOADING;
+}

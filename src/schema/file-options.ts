@@ -1,0 +1,79 @@
+import { fail } from "../values/errors.ts";
+import { DAY_MS } from "../values/runtime.ts";
+import type { FunctionDefinition } from "./function-types.ts";
+import type { Registry } from "./registry.ts";
+
+/** An uploaded file. Its `type` is what the uploader declared, and its `size` is in bytes. */
+export type FileInfo = { id: string; type: string; size: number };
+
+/** What `defineApp({ files })` takes. */
+export interface FileOptions {
+  /** The largest upload. */
+  maxBytes: number;
+  /** The media types that may be uploaded, such as `"application/pdf"` or `"image/*"`. Any, unless set. */
+  types?: readonly string[];
+  /** A query that takes `{ type, size }`. An upload starts only if it returns `true`. */
+  canUpload: FunctionDefinition<"query", { type: string; size: number }>;
+  /** A query that takes `{ id }`. A URL for an attached file is signed only if it returns `true`. */
+  canRead: FunctionDefinition<"query", { id: string }>;
+  /** A signed URL works for at most this long, and at least half of it. An hour unless set. */
+  urlLifetimeMs?: number;
+  /** An upload that no mutation has attached is deleted after this long. A day unless set. */
+  unattachedLifetimeMs?: number;
+}
+
+/** `ctx.files`. Both calls commit with the mutation, and do nothing in its optimistic run. */
+export interface FileWriter {
+  /** Keeps an upload for good. Only its uploader can attach it, once. Gives `null` in the optimistic run. */
+  attach(id: string): FileInfo | null;
+  /** Deletes a file, if it is there. */
+  delete(id: string): void;
+}
+
+export const DEFAULT_URL_LIFETIME_MS = 3_600_000;
+export const DEFAULT_UNATTACHED_LIFETIME_MS = DAY_MS;
+
+/** What R2 takes in one part. */
+const LARGEST_FILE_BYTES = 5 * 2 ** 30 - 5 * 2 ** 20;
+const LONGEST_LIFETIME_MS = 365 * DAY_MS;
+const TYPE_PATTERN = /^[a-z\d][\w!#$&^.+-]{0,126}\/(\*|[a-z\d][\w!#$&^.+-]{0,126})$/;
+
+function checkNumber(name: string, value: number, least: number, most: number): void {
+  if (Number.isInteger(value) && value >= least && value <= most) return;
+  fail("invalid_definition", `Set files.${name} to a whole number from ${least} to ${most}, not ${value}.`);
+}
+
+export function checkFileOptions(files: FileOptions, registry: Registry): void {
+  checkNumber("maxBytes", files.maxBytes, 1, LARGEST_FILE_BYTES);
+  for (const name of ["urlLifetimeMs", "unattachedLifetimeMs"] as const) {
+    if (files[name] !== undefined) checkNumber(name, files[name], 1000, LONGEST_LIFETIME_MS);
+  }
+  for (const name of ["canUpload", "canRead"] as const) {
+    if (files[name]?.kind !== "query" || !registry.has(files[name]))
+      fail("invalid_definition", `Set files.${name} to a query that is mounted in functions.`);
+  }
+  for (const type of files.types ?? []) {
+    if (!TYPE_PATTERN.test(type) || type !== type.toLowerCase())
+      fail("invalid_definition", `Write "${type}" in files.types like "image/png" or "image/*".`);
+  }
+}
+
+export function requireFiles({ files }: { files?: FileOptions }): FileOptions {
+  return files ?? fail("invalid_definition", "This app has no files. Add defineApp({ files }).");
+}
+
+/** Holds an upload to the app's limits, and gives its media type without parameters. */
+export function checkUpload({ maxBytes, types }: FileOptions, declaredType: string, size: number): string {
+  const type = declaredType.replace(/;.*/, "").trim().toLowerCase() || "application/octet-stream";
+  if (!TYPE_PATTERN.test(type) || type.endsWith("*"))
+    fail("invalid_argument", `The file's type is not a media type. Send a Content-Type like "image/png".`);
+  if (types && !types.includes(type) && !types.includes(type.replace(/\/.*/, "/*")))
+    fail("invalid_argument", `Files of the type ${type} are not accepted. Send ${types.join(", ")}.`);
+  if (size > maxBytes) {
+    fail("limit_exceeded", `The file exceeds the limit files.maxBytes (${maxBytes}). Send a smaller one.`, {
+      limit: "files.maxBytes",
+      maximum: maxBytes,
+    });
+  }
+  return type;
+}

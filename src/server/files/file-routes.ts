@@ -1,0 +1,92 @@
+import { valueOrThrow } from "../../engine/actions.ts";
+import { admit } from "../../engine/admit.ts";
+import type { FileGrant, FileRequest } from "../../engine/files/file-requests.ts";
+import { report, UNAVAILABLE } from "../../engine/report.ts";
+import type { Result } from "../../protocol/messages.ts";
+import type { App } from "../../schema/app.ts";
+import { checkUpload, DEFAULT_URL_LIFETIME_MS, requireFiles } from "../../schema/file-options.ts";
+import type { FileInfo, FileOptions } from "../../schema/file-options.ts";
+import { fail, TidewireError } from "../../values/errors.ts";
+import { reportingHost, storeStub } from "../bindings.ts";
+import { bearerToken, errorResponse, resultResponse } from "../http.ts";
+import { bucketOf, objectKey } from "./bucket.ts";
+import { download } from "./download.ts";
+import { expiryMs, signedQuery } from "./signature.ts";
+
+const FILE_PATH = /^(?:\/(file_[\da-f]{32})(\/url)?)?$/;
+
+interface Caller {
+  files: FileOptions;
+  bucket: R2Bucket;
+  storeId: string;
+  ask(request: FileRequest): Promise<FileGrant>;
+}
+
+/** `POST /stores/:storeId/files`. The bytes go straight to the bucket, never through the store. */
+async function upload(caller: Caller, request: Request): Promise<FileInfo> {
+  const { files, bucket, storeId } = caller;
+  const length = request.headers.get("Content-Length") ?? "";
+  if (!/^\d+$/.test(length))
+    fail("invalid_argument", "An upload needs a Content-Length. Send a Blob or File.");
+  const size = Number(length);
+  const type = checkUpload(files, request.headers.get("Content-Type") ?? "", size);
+  const { id, secret } = await caller.ask({ step: "begin_upload", type, size });
+  const key = objectKey(storeId, id);
+  // The stream fails unless the body has exactly the size that was allowed.
+  const body = request.body?.pipeThrough(new FixedLengthStream(size)) ?? null;
+  await bucket.put(key, body, { httpMetadata: { contentType: type }, customMetadata: { secret } });
+  try {
+    await caller.ask({ step: "finish_upload", id });
+  } catch (error) {
+    // The store may have forgotten this upload, and then nothing else would remove it.
+    await bucket.delete(key);
+    throw error;
+  }
+  return { id, type, size };
+}
+
+/** `POST /stores/:storeId/files/:fileId/url` */
+async function sign(caller: Caller, id: string): Promise<{ path: string; lifetimeMs: number }> {
+  const { secret } = await caller.ask({ step: "read", id });
+  const nowMs = Date.now();
+  const expiresAtMs = expiryMs(nowMs, caller.files.urlLifetimeMs ?? DEFAULT_URL_LIFETIME_MS);
+  const path = `/stores/${encodeURIComponent(caller.storeId)}/files/${id}?${signedQuery(secret, expiresAtMs)}`;
+  return { path, lifetimeMs: expiresAtMs - nowMs };
+}
+
+/** Everything under `/stores/:storeId/files`, where `rest` is what follows that. */
+export async function fileRoutes(
+  app: App,
+  request: Request,
+  env: object,
+  storeId: string,
+  rest: string,
+): Promise<Response> {
+  const files = requireFiles(app);
+  const bucket = bucketOf(env);
+  const [, id, isForUrl] = FILE_PATH.exec(rest) ?? fail("not_found", "There is no such file. Check its id.");
+  const methods = id && !isForUrl ? ["GET", "HEAD"] : ["POST"];
+  if (!methods.includes(request.method)) {
+    const response = errorResponse({ code: "invalid_argument", message: `Use ${methods[0]} here.` }, 405);
+    response.headers.set("Allow", methods.join(", "));
+    return response;
+  }
+  const host = reportingHost(env, storeId);
+  try {
+    if (id && !isForUrl) return await download(request, env, storeId, id);
+    const admission = await admit(app, host, bearerToken(request), request);
+    if ("reason" in admission) return errorResponse({ code: admission.reason, message: admission.message });
+    const ask = async (question: FileRequest): Promise<FileGrant> => {
+      const answer = await storeStub(env, storeId).tidewireFile(
+        question,
+        JSON.stringify(admission.principal),
+      );
+      return valueOrThrow(JSON.parse(answer) as Result) as FileGrant;
+    };
+    const caller = { files, bucket, storeId, ask };
+    return resultResponse({ value: id ? await sign(caller, id) : await upload(caller, request) });
+  } catch (error) {
+    if (error instanceof TidewireError) throw error;
+    return errorResponse({ ...UNAVAILABLE, data: { requestId: report(app, host, error, "files") } });
+  }
+}
