@@ -1,13 +1,13 @@
+import { MemoryRows } from "../db/memory-rows.ts";
 import { Overlay } from "../db/overlay.ts";
 import type { ReadKey } from "../db/read-keys.ts";
 import type { RowSource } from "../db/row-source.ts";
 import { runMutation } from "../db/run-mutation.ts";
 import { Transaction } from "../db/transaction.ts";
 import type { Scheduler } from "../schema/context-types.ts";
-import { RowMap } from "../values/collections.ts";
 import { Invocation } from "../values/ids.ts";
 import { DEFAULT_LIMITS } from "../values/limits.ts";
-import { sameImage, type RowChange, type RowImage } from "../values/row-image.ts";
+import { RowImage, sameImage, type RowChange } from "../values/row-image.ts";
 import type { Json } from "../values/value.ts";
 import type { Environment } from "./environment.ts";
 import type { QueuedMutation } from "./outbox.ts";
@@ -20,7 +20,30 @@ interface LocalRun {
   readonly value?: Json;
 }
 
+/**
+ * Past this many replays in one rebase, a row whose system fields alone have changed causes no more. Otherwise
+ * each answered push would replay every later write to its rows, and a long queue would drain in quadratic time.
+ */
+const EXACT_REPLAYS = 100;
+
 const IDLE_SCHEDULER: Scheduler = { runAfter() {}, runAt() {}, cancel() {} };
+
+/** A dropped mutation keeps showing until one after it has settled, or the rows may include it. */
+function isOver({ state, position, isHidden, sentAtMs }: QueuedMutation, settledPosition: number): boolean {
+  if (isHidden || state === "settled") return true;
+  return state === "dropped" && (sentAtMs === undefined ? position : 0) < settledPosition;
+}
+
+/** A write that was not replayed still shows the revision of the row beneath it. */
+function restamped(write: RowChange, source: RowSource): RowChange {
+  const { table, id, after } = write;
+  const before = source.get(table, id);
+  if (!before || !after || before.sequence === after.sequence) return write;
+  return {
+    ...write,
+    after: new RowImage(id, before.sequence, before.createdMs, after.updatedMs, after.fields),
+  };
+}
 
 /** Pending mutations, replayed over the confirmed rows. `shown` is what every reader sees. */
 export class Optimistic {
@@ -51,48 +74,51 @@ export class Optimistic {
 
   /**
    * Call after the confirmed rows have changed. Only mutations that read a changed row run again; the others
-   * keep their writes. A dropped mutation keeps showing until one after it has settled. Gives what readers see change.
+   * keep their writes. Gives what readers see change.
    */
   async rebase(confirmedChanges: RowChange[], settledPosition: number): Promise<RowChange[]> {
-    if (this.isEmpty) return confirmedChanges;
     const previous = this.shown;
-    /** Each row that may differ, with how it was shown. */
-    const dirty = new RowMap<{ before: RowImage | undefined }>();
-    const markDirty = (table: string, id: string, confirmedBefore = this.#confirmed.get(table, id)): void => {
-      const change = previous.changes.get(table, id);
-      if (!dirty.get(table, id)) dirty.set(table, id, { before: change ? change.after : confirmedBefore });
-    };
-    for (const { table, id, before } of confirmedChanges) {
-      const change = previous.changes.get(table, id);
-      dirty.set(table, id, { before: change ? change.after : before });
-    }
-    const isAffected = (key: ReadKey): boolean =>
-      "id" in key ? !!dirty.get(key.table, key.id) : dirty.tables.has(key.table);
-
+    // The old replay and the new go forward in step. Where they differ, `differing` has the row from each.
+    const was = new Overlay(this.#confirmed);
     const shown = new Overlay(this.#confirmed);
+    const differing = [new MemoryRows(), new MemoryRows()];
+    let replays = 0;
+    const compare = ({ table, id }: RowChange): void => {
+      const images = [was.get(table, id), shown.get(table, id)];
+      const [a, b] = images;
+      const isSame = replays < EXACT_REPLAYS ? sameImage(a, b) : a?.text === b?.text;
+      differing.forEach((rows, side) => rows.set(table, id, isSame ? undefined : images[side]));
+    };
+    const isAffected = (key: ReadKey): boolean =>
+      differing.some((rows) => ("id" in key ? rows.get(key.table, key.id) : rows.read(key, 1)[0]));
+    for (const change of confirmedChanges) was.apply({ ...change, after: change.before });
+    confirmedChanges.forEach(compare);
+
     const runs: LocalRun[] = [];
     for (const old of this.#runs) {
-      const { state, position, isHidden } = old.mutation;
-      const isOver = isHidden || state === "settled" || (state === "dropped" && position < settledPosition);
-      const run = isOver
-        ? undefined
-        : old.reads.some(isAffected)
-          ? await this.#run(old.mutation, shown)
-          : old;
-      if (run !== old)
-        for (const { table, id } of [...old.writes, ...(run?.writes ?? [])]) markDirty(table, id);
-      if (!run) continue;
-      runs.push(run);
-      for (const write of run.writes) shown.apply(write);
+      let run = isOver(old.mutation, settledPosition) ? undefined : old;
+      if (run?.reads.some(isAffected)) {
+        replays++;
+        run = await this.#run(old.mutation, shown);
+      }
+      if (run) runs.push(run);
+      const writes = run?.writes ?? [];
+      for (const write of old.writes) was.apply(write);
+      for (const write of writes) shown.apply(restamped(write, shown));
+      if (run !== old) [...old.writes, ...writes].forEach(compare);
     }
 
     const changes: RowChange[] = [];
-    dirty.forEach(({ before }, table, id) => {
+    const report = ({ table, id }: RowChange): void => {
+      const before = (previous.changes.get(table, id) ? previous : was).get(table, id);
       const change = { table, id, before, after: shown.get(table, id) };
       if (!sameImage(before, change.after)) changes.push(change);
       // An unchanged row keeps its identity.
-      else if (shown.changes.get(table, id)) shown.apply({ ...change, after: before });
-    });
+      else if (before !== change.after && shown.changes.get(table, id))
+        shown.apply({ ...change, after: before });
+    };
+    was.changes.forEach(report);
+    shown.changes.forEach((change, table, id) => was.changes.get(table, id) ?? report(change));
     this.#runs = runs;
     this.shown = shown;
     return changes;
