@@ -173,6 +173,8 @@ export class ClientCore {
     };
     const onUpdated = (): void => {
       this.hasServerData = true;
+      // A replay may have written other rows than the run before it.
+      if (!local.optimistic.isEmpty) writer.pendingStateChanged.emit();
       this.waiters.check();
     };
     this.#session = isOpen

@@ -27,7 +27,8 @@ export class Emitter<T> {
   };
 
   emit(value: T): void {
-    for (const { listener } of Array.from(this.listeners)) this.#call(() => listener(value));
+    for (const entry of Array.from(this.listeners))
+      if (this.listeners.has(entry)) this.#call(() => entry.listener(value));
   }
 }
 
@@ -81,6 +82,8 @@ export class Environment {
   constructor(options: ClientOptions, runtime: Runtime) {
     const { schema, auth } = options;
     if (!schema?.tables) fail("invalid_argument", "Pass the app's schema to createClient.");
+    if (auth && typeof auth.userId !== "string")
+      fail("invalid_argument", "auth needs a userId, as a string.");
     this.options = options;
     this.runtime = runtime;
     this.guard = new IoGuard(runtime);

@@ -82,6 +82,7 @@ export class Link {
   readonly drop = (): void => {
     const { runtime } = this.#environment;
     this.#abandon();
+    if (this.#environment.isEnded) return;
     this.#cancelTimer = runtime.setTimer(
       () => this.#connect(),
       backoffMs(runtime, this.#failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS),
@@ -95,6 +96,8 @@ export class Link {
 
   #connect(): void {
     this.#abandon();
+    // Closing calls the app's listeners, and one may have ended the client.
+    if (this.#environment.isEnded) return;
     const isTokenFresh = this.#needsFreshToken;
     const attempt = (this.#attempt = {
       isOpen: false,

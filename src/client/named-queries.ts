@@ -33,13 +33,15 @@ export function encodeArguments(args: unknown): Json {
   return encodeWithin(orNoArguments(args), "args", "argumentBytes", DEFAULT_LIMITS);
 }
 
-export function watchQuery({ local, environment }: ClientCore, ref: unknown, given: unknown): QueryWatch {
+export function watchQuery(core: ClientCore, ref: unknown, given: unknown): QueryWatch {
+  const { local, environment } = core;
   const path = pathOfRef(ref);
   const args = encodeArguments(given);
   const key = resultKey(path, args);
   const current = (): QueryState => {
     const result = local.results.byKey.get(key);
-    return result ? local.stateOf(result) : LOADING;
+    // While the device loads, the stored rows are there before the queue that goes on top of them.
+    return result && core.isLoaded ? local.stateOf(result) : LOADING;
   };
   return {
     key,

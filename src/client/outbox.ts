@@ -112,7 +112,8 @@ export class Outbox {
     const waiting = getOrCreate(this.#waitingByKey, mutation.dedupeKey, (): QueuedMutation[] => []);
     const superseded = waiting.length === 2 ? waiting.pop() : undefined;
     waiting.push(mutation);
-    if (!superseded) return;
+    // An adopted queue may be older than this one, and must not displace a later call.
+    if (!superseded || superseded.calledAtMs > mutation.calledAtMs) return;
     this.#remove(superseded, "dropped");
     superseded.resolve?.({ status: superseded.sentAtMs === undefined ? "dropped" : "unknown" });
   }

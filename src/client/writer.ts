@@ -59,6 +59,8 @@ export class Writer {
     const args = encodeWithin(orNoArguments(given), "args", "argumentBytes", this.limits);
     const fn = optimistic.byPath.get(path);
     if (fn) parseArguments(fn, args);
+    if (dedupeKey !== undefined && typeof dedupeKey !== "string")
+      fail("invalid_argument", "pendingMutationDedupeKey must be a string.");
     if (dedupeKey !== undefined && utf8Length(dedupeKey) > this.limits.dedupeKeyBytes) {
       exceeded("dedupeKeyBytes", this.limits, "The dedupe key", "Shorten it.");
     }

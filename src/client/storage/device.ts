@@ -1,11 +1,11 @@
-import { messageOf } from "../../values/errors.ts";
+import { messageOf, TidewireError } from "../../values/errors.ts";
 import type { Json } from "../../values/value.ts";
 import type { Environment } from "../environment.ts";
 import type { DevicePartition } from "./device-storage.ts";
 import { areaPrefix, bySlot, DEVICE_FORMAT_VERSION, SLOT_PREFIX, slotPrefixes, slotsOf } from "./slots.ts";
 import type { Area, Slot, SlotRecord } from "./slots.ts";
+import { STORAGE_TIMEOUT_MS, timed } from "./timed.ts";
 
-const STORAGE_TIMEOUT_MS = 5000;
 /** A large read or write may rightly take longer. */
 const TIMEOUT_MS_PER_ENTRY = 1;
 const LOAD_TIMEOUT_MS = 20_000;
@@ -33,6 +33,8 @@ export class Device {
   readonly #owner: DeviceOwner;
   /** `undefined` once storage has failed or been closed: the client goes on in memory. */
   #partition: DevicePartition | undefined;
+  /** Stays open after a failure, to hear of a sign-out. */
+  #opened: DevicePartition | undefined;
   #slotId: string | undefined;
   #releaseSlot: (() => void) | undefined;
   #changes: Changes = new Map();
@@ -49,10 +51,13 @@ export class Device {
   async load(): Promise<Loaded> {
     const { storage, partitionName, runtime, schemaDigest } = this.#environment;
     try {
-      const partition = (this.#partition = storage.open(partitionName, {
-        onSignOut: () => this.#owner.onSignOut(),
-        onReset: () => this.#owner.rewrite(),
-      }));
+      const partition =
+        (this.#partition =
+        this.#opened =
+          storage.open(partitionName, {
+            onSignOut: () => this.#owner.onSignOut(),
+            onReset: () => this.#owner.rewrite(),
+          }));
       const slots = slotsOf(await this.#timed(partition.read(SLOT_PREFIX)));
       if (slots.some(({ format }) => format !== DEVICE_FORMAT_VERSION)) {
         throw new Error("it was written by a newer version of the app; reload the page");
@@ -124,8 +129,8 @@ export class Device {
       ? this.#partition?.write(new Map(), [areaPrefix("failed", ""), ...(slotId ? slotPrefixes(slotId) : [])])
       : this.#write(this.#takeChanges(), this.#erasedPrefixes.splice(0));
     lastWrite?.catch(() => {});
-    this.#partition?.close();
-    this.#partition = undefined;
+    this.#opened?.close();
+    this.#partition = this.#opened = undefined;
     this.#releaseSlot?.();
     this.#releaseSlot = undefined;
   }
@@ -146,7 +151,8 @@ export class Device {
     try {
       await this.#timed(this.#write(changes, erasedPrefixes), timeoutMs);
     } catch (error) {
-      if (!this.#isCaching || error instanceof StorageTimeout) return this.#giveUp(error);
+      // Only a timeout is a TidewireError.
+      if (!this.#isCaching || error instanceof TidewireError) return this.#giveUp(error);
       // The device may be full. Results can be fetched again, and the queue cannot.
       this.#isCaching = false;
       this.#report("Results are no longer kept on this device", error);
@@ -172,20 +178,13 @@ export class Device {
     return this.#partition?.write(entries, erasedPrefixes);
   }
 
-  #timed<T>(operation: T | Promise<T>, timeoutMs = STORAGE_TIMEOUT_MS): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const cancel = this.#environment.runtime.setTimer(
-        () => reject(new StorageTimeout("it does not answer")),
-        timeoutMs,
-      );
-      void Promise.resolve(operation).then(resolve, reject).finally(cancel);
-    });
+  #timed<T>(operation: T | Promise<T>, timeoutMs?: number): Promise<T> {
+    return timed(this.#environment.runtime, operation, timeoutMs);
   }
 
   /** The lock is kept, so that no other tab takes over a queue that this one is still sending. */
   #giveUp(error: unknown): void {
     this.#report("Device storage failed, so writes that are still pending will not survive a reload", error);
-    this.#partition?.close();
     this.#partition = undefined;
     this.#changes.clear();
   }
@@ -194,5 +193,3 @@ export class Device {
     this.#environment.reportBackground({ kind: "storage", message: `${consequence}: ${messageOf(error)}` });
   }
 }
-
-class StorageTimeout extends Error {}

@@ -1,15 +1,19 @@
 import { fail } from "../../values/errors.ts";
 import type { Environment } from "../environment.ts";
+import { timed } from "./timed.ts";
 
 /** Ends a user's clients in every tab and erases their partition. It works for a client that has ended too. */
 export async function signOut(
-  { storage, partitionName }: Environment,
+  { storage, partitionName, runtime }: Environment,
   discardPending: boolean,
   client: { hasPending(): boolean; end(): void },
 ): Promise<void> {
   const partition = storage.open(partitionName, { onSignOut() {}, onReset() {} });
   try {
-    if (!discardPending && ((await partition.read("queue/")).length > 0 || client.hasPending())) {
+    // Storage that has failed must not keep a user signed in. Its error is thrown once the clients have ended.
+    const reading = timed(runtime, partition.read("queue/"));
+    const queue = await reading.catch(() => []);
+    if (!discardPending && (queue.length > 0 || client.hasPending())) {
       fail(
         "conflict",
         "Writes are still pending. Await waitForSync() first, or pass { discardPending: true }.",
@@ -17,7 +21,8 @@ export async function signOut(
     }
     client.end();
     partition.announceSignOut();
-    await partition.write(new Map(), [""]);
+    if (!discardPending) await reading;
+    await timed(runtime, partition.write(new Map(), [""]));
   } finally {
     partition.close();
   }
