@@ -10,6 +10,7 @@ import type { BackgroundError, ConnectionStatus, EndReason, FailedMutation } fro
 import type { MutationHandle, PendingMutation, SubscriptionControl } from "./event-types.ts";
 import type { Entry, EntryChanges } from "./local-queries.ts";
 import type { QueryWatch, SubscribeOptions } from "./named-queries.ts";
+import type { PageInfo, PageRow, PaginateOptions, PaginationControl } from "./paginate.ts";
 import type { PresenceControl, PresenceMember } from "./rooms.ts";
 import type { MutateOptions } from "./writer.ts";
 
@@ -90,6 +91,13 @@ export interface Client<App extends AppTypes = AppTypes> {
   ): SubscriptionControl;
   /** A named query with its status, in the form that UI libraries bind to. */
   watch<F extends FunctionRef<"query">>(ref: F, ...args: ArgsParameter<ArgsOf<F>>): QueryWatch<ResultOf<F>>;
+  /** A live window on a query that returns one view. Rows come in the view's order. */
+  paginate<F extends FunctionRef<"query", unknown, readonly unknown[] | null>>(
+    ref: F,
+    args: ArgsOf<F>,
+    options: PaginateOptions,
+    callback: (rows: PageRow<ResultOf<F>>[], info: PageInfo) => unknown,
+  ): PaginationControl;
   /** Follows the replica's rows of a table, in scan order. The first call has all as added. */
   subscribeToTable<T extends TableName<App["schema"]>>(
     table: T,

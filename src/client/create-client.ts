@@ -8,6 +8,7 @@ import type { EndReason } from "./event-types.ts";
 import { ENVIRONMENT } from "./internals.ts";
 import { queryClosure, subscribeToClosure, subscribeToEntries, type Closure } from "./local-queries.ts";
 import { encodeArguments, queryOnce, subscribeToQuery, watchQuery } from "./named-queries.ts";
+import { paginate } from "./paginate.ts";
 import { signOut } from "./storage/sign-out.ts";
 import type { MutateOptions } from "./writer.ts";
 
@@ -15,7 +16,7 @@ const ACTION_TIMEOUT_MS = 90_000;
 
 type Reading = Pick<
   Client,
-  "query" | "subscribe" | "watch" | "subscribeToTable" | "subscribeToScanEntries" | "presence"
+  "query" | "subscribe" | "watch" | "paginate" | "subscribeToTable" | "subscribeToScanEntries" | "presence"
 >;
 
 function reading(core: ClientCore): Reading {
@@ -27,6 +28,7 @@ function reading(core: ClientCore): Reading {
         ? subscribeToClosure(core, target as Closure, second, third)
         : subscribeToQuery(core, watchQuery(core, target, second), third, fourth),
     watch: (ref: unknown, args: unknown) => watchQuery(core, ref, args),
+    paginate: paginate.bind(undefined, core),
     subscribeToTable: (table: string, callback: never) => subscribeToEntries(core, table, "", callback),
     subscribeToScanEntries: (prefix: string, callback: never) =>
       subscribeToEntries(core, undefined, prefix, callback),

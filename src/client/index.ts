@@ -22,6 +22,7 @@ export type {
 export { getFileUrl, uploadFile, type FileCallOptions, type FileUrl } from "./files.ts";
 export type { Entry, EntryChanges } from "./local-queries.ts";
 export type { QueryWatch, SubscribeOptions } from "./named-queries.ts";
+export type { PageInfo, PaginateOptions, PaginationControl } from "./paginate.ts";
 export type { PresenceControl, PresenceMember } from "./rooms.ts";
 export type { DevicePartition, DeviceStorage, PartitionEvents } from "./storage/device-storage.ts";
 export { indexedDbStorage } from "./storage/indexed-db-storage.ts";

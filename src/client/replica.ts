@@ -2,7 +2,7 @@ import { MemoryRows } from "../db/memory-rows.ts";
 import type { RowOperation, ViewUpdate } from "../protocol/messages.ts";
 import { applyRowOperation, idOfOperation } from "../protocol/row-operations.ts";
 import { getOrCreate, RowMap } from "../values/collections.ts";
-import { keyIn, rangeThrough, viewIdOf, type KeyRange } from "../values/key-range.ts";
+import { keyIn, rangeHolds, rangeThrough, viewIdOf, type KeyRange } from "../values/key-range.ts";
 import { sameImage, type RowChange, type RowImage, type WireRow } from "../values/row-image.ts";
 import type { Json } from "../values/value.ts";
 import type { Device } from "./storage/device.ts";
@@ -67,7 +67,7 @@ export class Replica {
     if (!view.isLive) this.views.delete(view.id);
   }
 
-  apply([id, digest, operations, base]: ViewUpdate): void {
+  apply([id, digest, operations, base, copy]: ViewUpdate): void {
     const view = this.#view(id);
     if (!operations) return this.#retire(view);
     const isAttached = view.users.size > 0;
@@ -75,6 +75,9 @@ export class Replica {
     // A view that wakes looks at all its rows again: any may have been evicted or outdone meanwhile.
     if (base !== undefined)
       for (const [rowId, image] of view.rows) next.set(rowId, base === true ? undefined : image);
+    if (copy)
+      for (const [rowId, image] of this.#view(copy[0]).rows)
+        if (rangeHolds(copy[1], image)) next.set(rowId, image);
     for (const operation of operations)
       next.set(idOfOperation(operation), this.#imageAfter(view, next, operation));
     view.isLive = true;

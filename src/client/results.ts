@@ -1,4 +1,4 @@
-import type { ResultUpdate } from "../protocol/messages.ts";
+import type { PageWindow, ResultUpdate } from "../protocol/messages.ts";
 import { applyPatch } from "../protocol/patch.ts";
 import { segmentsIn } from "../protocol/view-marker.ts";
 import { getOrCreate } from "../values/collections.ts";
@@ -21,6 +21,9 @@ export interface CachedResult {
   readonly key: string;
   readonly path: string;
   readonly args: Json;
+  readonly window?: PageWindow | undefined;
+  /** A place that a window has moved on from, which nobody will ask for again. */
+  isSpent?: true;
   answer: Answer;
   views: ReplicaView[];
   isLive: boolean;
@@ -31,14 +34,21 @@ export interface CachedResult {
   subscriptionId?: number | undefined;
 }
 
-type StoredResult = { path: string; args: Json; value: Json; digest: string; usedAtMs: number };
+type StoredResult = {
+  path: string;
+  args: Json;
+  window?: PageWindow | undefined;
+  value: Json;
+  digest: string;
+  usedAtMs: number;
+};
 
 // Every unused result is revalidated on connecting, so few are kept.
 const MAX_UNUSED_RESULTS = 32;
 const MAX_UNUSED_ROWS = 50_000;
 
-export function resultKey(path: string, args: Json): string {
-  return canonicalText([path, args]);
+export function resultKey(path: string, args: Json, window?: PageWindow): string {
+  return canonicalText(window ? [path, args, window as Json] : [path, args]);
 }
 
 /** The answer after an update; `undefined` if the update is for some other state than this. */
@@ -61,12 +71,13 @@ export class Results {
     this.#device = device;
   }
 
-  find(path: string, args: Json): CachedResult {
-    const key = resultKey(path, args);
+  find(path: string, args: Json, window?: PageWindow): CachedResult {
+    const key = resultKey(path, args, window);
     return getOrCreate(this.byKey, key, (): CachedResult => ({
       key,
       path,
       args,
+      window,
       answer: {},
       views: [],
       isLive: false,
@@ -85,12 +96,12 @@ export class Results {
       if (kind === "result" && !this.byKey.get(key.slice("result/".length))?.answer.digest)
         missing.push(stored as StoredResult);
     }
-    for (const { path, args, value, digest, usedAtMs } of missing) {
+    for (const { path, args, window, value, digest, usedAtMs } of missing) {
       for (const { range } of segmentsIn(value)) {
         const id = viewIdOf(range);
         this.#replica.restore(id, cache.get(`view/${id}`), rowsByView.get(id));
       }
-      const result = this.find(path, args);
+      const result = this.find(path, args, window);
       result.usedAtMs ||= usedAtMs;
       this.setAnswers(new Map([[result, { value, digest }]]), isOwnSlot);
     }
@@ -113,10 +124,10 @@ export class Results {
     for (const [view, result] of dropped) this.#replica.release(view, result);
   }
 
-  save({ key, path, args, answer: { value, digest = "" }, usedAtMs }: CachedResult): void {
+  save({ key, path, args, window, answer: { value, digest = "" }, usedAtMs }: CachedResult): void {
     const stored: StoredResult | undefined =
-      value === undefined ? undefined : { path, args, value, digest, usedAtMs };
-    this.#device.set("cache", `result/${key}`, stored);
+      value === undefined ? undefined : { path, args, window, value, digest, usedAtMs };
+    this.#device.set("cache", `result/${key}`, stored as Json | undefined);
   }
 
   /** Forgets unused results that failed, and the least recently used ones past the bounds. */
@@ -127,11 +138,12 @@ export class Results {
     let count = 0;
     let rows = 0;
     for (const result of unused.sort((a, b) => b.usedAtMs - a.usedAtMs)) {
-      const { value } = result.answer;
-      rows += result.views.reduce(
-        (sum, view) => sum + view.rows.size,
-        Array.isArray(value) ? value.length : 0,
-      );
+      const value = result.isSpent ? undefined : result.answer.value;
+      if (value !== undefined)
+        rows += result.views.reduce(
+          (sum, view) => sum + view.rows.size,
+          Array.isArray(value) ? value.length : 0,
+        );
       if (value !== undefined && ++count <= MAX_UNUSED_RESULTS && rows <= MAX_UNUSED_ROWS) continue;
       this.setAnswers(new Map([[result, {}]]));
       this.byKey.delete(result.key);

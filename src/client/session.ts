@@ -116,8 +116,9 @@ export class Session {
     const digests = new Map<string, string | undefined>();
     const answers = new Map<CachedResult, Answer>();
     for (const { views = [], results = [] } of frames) {
-      for (const [id, digest, operations, base] of views) {
+      for (const [id, digest, operations, base, copy] of views) {
         if (!operations) continue;
+        if (copy && !digests.has(copy[0]) && !held.get(copy[0])?.isLive) return undefined;
         const current =
           digests.get(id) ?? (base !== undefined || held.get(id)?.isLive ? held.get(id)?.digest : undefined);
         if (base !== true && (current === undefined || (base ?? current) !== current)) return undefined;
@@ -209,7 +210,13 @@ export class Session {
       }
       const id = (result.subscriptionId = ++this.#lastSubscriptionId);
       this.#subscribed.set(id, result);
-      subscribe.push({ id, path: result.path, args: result.args, digest: result.answer.digest || undefined });
+      subscribe.push({
+        id,
+        path: result.path,
+        args: result.args,
+        window: result.window,
+        digest: result.answer.digest || undefined,
+      });
       for (const view of result.views) if (view.digest) views.set(view.id, view.digest);
     }
     const orNone = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);

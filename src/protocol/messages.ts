@@ -1,3 +1,4 @@
+import type { KeyRange } from "../values/key-range.ts";
 import type { WireRow } from "../values/row-image.ts";
 import type { Json, JsonObject } from "../values/value.ts";
 import type { WireError } from "../values/wire-error.ts";
@@ -14,7 +15,31 @@ export const MAX_CLIENT_FRAME_CHARS = 8 * 2 ** 20;
 /** Bounds the paths and arguments of one connection's subscriptions, so that they fit one `hello`. */
 export const MAX_SUBSCRIPTION_CHARS = 4 * 2 ** 20;
 
+/** The part of a query's one view that a client pages through. "Before" and "after" follow the view's order. */
+export type PageWindow = {
+  pageSize: number;
+  maxRows: number;
+  /** The keys that it covers, from an earlier `WindowResult`. Without them it opens with one page. */
+  bounds?: [lower: string, upper: string] | undefined;
+  /** The id of the row that it opens around. */
+  around?: string | undefined;
+  /** Each adds a page to `bounds`. */
+  growsBefore?: boolean | undefined;
+  growsAfter?: boolean | undefined;
+  /** Past `maxRows`, rows leave its start instead of its end. */
+  keepsEnd?: boolean | undefined;
+};
+
+/** The value of a subscription with a window. Its view holds up to one row more than `maxRows`. */
+export type WindowResult = {
+  rows: Json;
+  bounds?: [lower: string, upper: string];
+  hasBefore: boolean;
+  hasAfter: boolean;
+};
+
 export interface SubscribeRequest {
+  window?: PageWindow | undefined;
   id: number;
   path: string;
   args: Json;
@@ -81,9 +106,16 @@ export type RowOperation =
 
 /**
  * With only an id, the server no longer keeps the view for this client. `base` is `true` for a snapshot,
- * the digest that the operations apply to when the view resumes, and absent while it is live.
+ * the digest that the operations apply to when the view resumes, and absent while it is live. A snapshot
+ * with `copy` also has the rows that another live view holds in that range.
  */
-export type ViewUpdate = [viewId: string, digest?: string, operations?: RowOperation[], base?: true | string];
+export type ViewUpdate = [
+  viewId: string,
+  digest?: string,
+  operations?: RowOperation[],
+  base?: true | string,
+  copy?: [viewId: string, range: KeyRange],
+];
 
 export type Result = { value: Json } | { error: WireError };
 

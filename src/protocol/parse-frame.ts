@@ -1,4 +1,5 @@
 import { fail } from "../values/errors.ts";
+import { isKey, KEY_END } from "../values/key-order.ts";
 import { DEFAULT_LIMITS } from "../values/limits.ts";
 import { isWellFormed } from "../values/text.ts";
 import { isPlainObject } from "../values/value.ts";
@@ -52,9 +53,33 @@ function push(value: unknown): boolean {
   return mutations.length > 0 && mutations.every(({ id }, index) => id > (mutations[index - 1]?.id ?? 0));
 }
 
+const flag = optional((value) => typeof value === "boolean");
+const positive: Check = (value) => count(value) && value !== 0;
+const bound: Check = (value) => value === KEY_END || (text(32_768)(value) && isKey(value as string));
+const window = shape({
+  pageSize: positive,
+  maxRows: positive,
+  bounds: optional((pair) => list(bound, 2)(pair) && (pair as string[]).length === 2),
+  around: optional(text(1024)),
+  growsBefore: flag,
+  growsAfter: flag,
+  keepsEnd: flag,
+});
+
 const changes = {
   unsubscribe: optional(list(count, 100_000)),
-  subscribe: optional(list(shape({ id: count, path, args: json, digest: optional(digest) }), 100_000)),
+  subscribe: optional(
+    list(
+      shape({
+        id: count,
+        path,
+        args: json,
+        digest: optional(digest),
+        window: optional((value) => json(value) && window(value)),
+      }),
+      100_000,
+    ),
+  ),
   views: optional(list((pair) => list(digest, 2)(pair) && (pair as string[]).length === 2, 200_000)),
   push: optional(push),
   pull: optional(count),

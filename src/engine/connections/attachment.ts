@@ -1,3 +1,4 @@
+import type { PageWindow } from "../../protocol/messages.ts";
 import type { Principal } from "../../schema/register.ts";
 import { decodeFrozen } from "../../values/codec.ts";
 import { utf8Length } from "../../values/text.ts";
@@ -14,7 +15,7 @@ export interface Admission {
 /** What a client is known to hold. It is saved only while the client has been sent every change. */
 export interface Session {
   codeVersion: string;
-  subscriptions: [id: number, path: string, args: Json][];
+  subscriptions: [id: number, path: string, args: Json, window?: PageWindow][];
   /** Of the ids of its views, to notice a query that gives other views when run again. */
   viewsDigest: string;
   rooms: [kind: string, room: string, state: Json][];

@@ -180,11 +180,9 @@ export class Connection implements Recipient, PushSender {
     attachment.session = isCaughtUp
       ? {
           codeVersion: this.#owner.core.host.codeVersion,
-          subscriptions: Array.from(delivery.subscriptions.values(), ({ id, path, args }) => [
-            id,
-            path,
-            args,
-          ]),
+          subscriptions: Array.from(delivery.subscriptions.values(), ({ id, path, args, window }) =>
+            window ? [id, path, args, window] : [id, path, args],
+          ),
           viewsDigest: delivery.viewsDigest,
           rooms,
         }

@@ -189,8 +189,8 @@ export class Connections implements ConnectionOwner {
       const isOpen = connection.checkDeadline();
       if (isOpen && session?.codeVersion === this.core.host.codeVersion) {
         restored.set(connection, session);
-        for (const [id, path, args] of session.subscriptions)
-          connection.delivery.subscribe({ id, path, args });
+        for (const [id, path, args, window] of session.subscriptions)
+          connection.delivery.subscribe({ id, path, args, window });
         for (const [kind, room, state] of session.rooms)
           this.presence.update(connection, { kind, room, state });
         continue;

@@ -5,6 +5,7 @@ import { Digest } from "../../values/digest.ts";
 import type { LiveQueries } from "../live/live-queries.ts";
 import type { LiveQuery, Subscriber } from "../live/live-query.ts";
 import type { View, ViewListener } from "../live/view.ts";
+import { snapshotByCopy } from "./window-copy.ts";
 
 const MAX_REFUSALS = 10_000;
 
@@ -58,6 +59,7 @@ export class Delivery implements ViewListener {
   readonly #viewCounts = new Map<View, number>();
   readonly #owedViews = new Map<string, OwedView>();
   readonly #owedResults = new Set<Subscription>();
+  readonly #windows = new Set<Subscription>();
   readonly #failed = new Set<Subscription>();
 
   constructor(queries: LiveQueries, recipient: Recipient, maxSubscriptions: number) {
@@ -82,10 +84,10 @@ export class Delivery implements ViewListener {
   }
 
   /** A subscription past the limit gets an error and is not kept. Returns false if those pile up. */
-  subscribe({ id, path, args, digest }: SubscribeRequest): boolean {
+  subscribe({ id, path, args, window, digest }: SubscribeRequest): boolean {
     this.unsubscribe(id);
     const { principal, identity } = this.#recipient;
-    const chars = path.length + JSON.stringify(args).length;
+    const chars = path.length + JSON.stringify(args).length + (window ? JSON.stringify(window).length : 0);
     const hasSync = this.#syncId !== undefined && this.subscriptions.has(this.#syncId);
     if (path === SYNC_PATH && !hasSync) this.#syncId = id;
     else if (
@@ -98,6 +100,7 @@ export class Delivery implements ViewListener {
       id,
       path,
       args,
+      window,
       digest,
       principal,
       identity,
@@ -108,6 +111,7 @@ export class Delivery implements ViewListener {
       resultChanged: (query) => this.#resultChanged(subscription, query),
     };
     this.subscriptions.set(id, subscription);
+    if (window) this.#windows.add(subscription);
     this.#subscriptionChars += chars;
     this.#owedResults.add(subscription);
     this.#queries.subscribe(subscription);
@@ -119,6 +123,7 @@ export class Delivery implements ViewListener {
     const subscription = this.subscriptions.get(id);
     if (!subscription) return;
     this.subscriptions.delete(id);
+    this.#windows.delete(subscription);
     this.#subscriptionChars -= subscription.chars;
     this.#owedResults.delete(subscription);
     this.#failed.delete(subscription);
@@ -197,7 +202,15 @@ export class Delivery implements ViewListener {
       return `["${id}","${view.digest}",[${operations}]${isLive ? "" : `,"${digest}"`}]`;
     return view.bytes > largestSnapshotChars
       ? undefined
-      : `["${id}","${view.digest}",[${view.snapshot()}],true]`;
+      : (this.#movedWindowText(view) ?? `["${id}","${view.digest}",[${view.snapshot()}],true]`);
+  }
+
+  #movedWindowText(view: View): string | undefined {
+    const windowViews = [...this.#windows].flatMap(({ views }) => views);
+    if (!windowViews.includes(view)) return undefined;
+    const held = windowViews.filter(({ id }) => !this.#owedViews.has(id));
+    for (const each of held) this.#queries.views.load(each);
+    return snapshotByCopy(view, held);
   }
 
   #resultChanged(subscription: Subscription, query: LiveQuery): void {

@@ -1,7 +1,7 @@
 import { Matcher } from "../../db/matcher.ts";
 import { checkAuth } from "../../db/run-mutation.ts";
 import { SYNC_PATH, type Result } from "../../protocol/messages.ts";
-import { viewMarker } from "../../protocol/view-marker.ts";
+import { segmentsIn, viewMarker } from "../../protocol/view-marker.ts";
 import type { FunctionDefinition } from "../../schema/function-types.ts";
 import { getOrCreate } from "../../values/collections.ts";
 import type { KeyRange } from "../../values/key-range.ts";
@@ -14,6 +14,7 @@ import { LiveQuery, type Subscriber } from "./live-query.ts";
 import type { Memory } from "./memory.ts";
 import type { View } from "./view.ts";
 import { Views } from "./views.ts";
+import { cutWindow } from "./window.ts";
 
 /** A query outlives its last subscriber for a while, so that one who reconnects gets patches. */
 const LINGER_MS = 120_000;
@@ -39,7 +40,10 @@ export class LiveQueries {
 
   /** The subscriber hears its first result during the next `refresh`. */
   subscribe(subscriber: Subscriber): void {
-    this.#requestKeys.set(subscriber, canonicalText([subscriber.path, subscriber.args]));
+    this.#requestKeys.set(
+      subscriber,
+      canonicalText([subscriber.path, subscriber.args, subscriber.window ?? null]),
+    );
     this.#unresolved.add(subscriber);
   }
 
@@ -141,10 +145,14 @@ export class LiveQueries {
     let result: Result;
     let text: string;
     try {
-      const value = await run.run(fn, subscriber.args, subscriber.principal, (segments) => {
-        for (const { range } of segments) ranges.push(range);
+      let value = await run.run(fn, subscriber.args, subscriber.principal, (segments) => {
+        if (!subscriber.window) for (const { range } of segments) ranges.push(range);
         return viewMarker(segments);
       });
+      if (subscriber.window) {
+        value = cutWindow(core, value, subscriber.window, run.reader.keys);
+        for (const { range } of segmentsIn(value)) ranges.push(range);
+      }
       text = JSON.stringify((result = { value }));
       const ownBytes = utf8Length(text);
       checkResultSize(core.limits, ranges.length, ownBytes);

@@ -1,5 +1,5 @@
 import { diff } from "../../protocol/diff.ts";
-import type { Result } from "../../protocol/messages.ts";
+import type { PageWindow, Result } from "../../protocol/messages.ts";
 import type { Principal } from "../../schema/register.ts";
 import { digestOf } from "../../values/digest.ts";
 import type { Json } from "../../values/value.ts";
@@ -11,6 +11,7 @@ import type { View } from "./view.ts";
 export interface Subscriber {
   readonly path: string;
   readonly args: Json;
+  readonly window?: PageWindow | undefined;
   readonly principal: Principal | null;
   /** Equal for principals with the same id and claims. */
   readonly identity: string;

@@ -1,8 +1,9 @@
 import { walk, type RowSource } from "../../db/row-source.ts";
 import { rowOperationText } from "../../protocol/row-operations.ts";
 import { Digest } from "../../values/digest.ts";
-import { keyIn, rangeHolds, rangeThrough, reversed, viewIdOf } from "../../values/key-range.ts";
+import { keyIn, narrow, rangeHolds, rangeThrough, reversed, viewIdOf } from "../../values/key-range.ts";
 import type { KeyRange } from "../../values/key-range.ts";
+import { KEY_END } from "../../values/key-order.ts";
 import type { RowChange, RowImage } from "../../values/row-image.ts";
 import { utf8Length } from "../../values/text.ts";
 import { History } from "./history.ts";
@@ -69,6 +70,13 @@ export class View {
       this.#snapshot ??
       this.#keepSnapshot(Array.from(walk(this.#source, this.range), (row) => row.wireText()))
     );
+  }
+
+  /** Like `snapshot`, without the rows in `part`. */
+  rowsOutside(part: KeyRange): string {
+    return [narrow(this.stretch, "", part.lower), narrow(this.stretch, part.upper, KEY_END)]
+      .flatMap((range) => Array.from(walk(this.#source, range), (row) => row.wireText()))
+      .join(",");
   }
 
   forgetValue(): void {

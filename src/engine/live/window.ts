@@ -1,0 +1,124 @@
+import { Reader } from "../../db/reader.ts";
+import type { ReadKey } from "../../db/read-keys.ts";
+import type { PageWindow, WindowResult } from "../../protocol/messages.ts";
+import { segmentsOfMarker, viewMarker } from "../../protocol/view-marker.ts";
+import { fail } from "../../values/errors.ts";
+import { KEY_END, keyAfter } from "../../values/key-order.ts";
+import { keyIn, narrow, rangeHolds, rangeThrough, reversed } from "../../values/key-range.ts";
+import type { KeyRange, Segment } from "../../values/key-range.ts";
+import { exceeded } from "../../values/limits.ts";
+import type { RowImage } from "../../values/row-image.ts";
+import type { Json } from "../../values/value.ts";
+import type { Core } from "../core.ts";
+
+const isEmpty = ({ lower, upper }: KeyRange): boolean => lower >= upper;
+
+/**
+ * Cuts a client's window out of the view that a handler returned. Every range here comes from that view by
+ * `narrow`, so no window reaches outside it. What the cut depends on is added to `keys`.
+ */
+export function cutWindow(core: Core, value: Json, window: PageWindow, keys: ReadKey[]): WindowResult {
+  // What a handler often gives to someone who may see nothing.
+  if (value === null || (Array.isArray(value) && value.length === 0))
+    return { rows: [], hasBefore: false, hasAfter: false };
+  const segments =
+    segmentsOfMarker(value) ??
+    fail(
+      "invalid_argument",
+      "paginate needs a query that returns one view. Return the plan without running it.",
+    );
+  if (window.pageSize > core.limits.resultRows)
+    exceeded("resultRows", core.limits, "pageSize", "Ask for smaller pages.");
+  const reader = new Reader(core.reading);
+  try {
+    return cut(reader, segments, window);
+  } finally {
+    keys.push(...reader.keys);
+  }
+}
+
+function cut(reader: Reader, segments: Segment[], window: PageWindow): WindowResult {
+  const { range: own } = segments.at(-1) as Segment;
+  const all = extentOf(reader, segments);
+  const { bounds, before, after } = startingPoint(reader, all, window);
+  const lower = extend(
+    reader,
+    { ...narrow(all, "", bounds[0]), descending: true },
+    all.descending ? after : before,
+  );
+  const upper = extend(
+    reader,
+    { ...narrow(all, bounds[1], KEY_END), descending: false },
+    all.descending ? before : after,
+  );
+  const [hasBefore, hasAfter] = all.descending
+    ? [upper !== KEY_END, lower !== ""]
+    : [lower !== "", upper !== KEY_END];
+  // One row more than is shown tells the client that rows have slid out of the window.
+  const limit = window.maxRows + 1;
+  const range = { ...narrow(all, lower, upper), limit };
+  let segment: Segment = window.keepsEnd ? { range: reversed(range), flipped: true } : { range };
+  // From its start a short view is bounded by its own limit, and so stays the same view as rows come and go.
+  if (segments.length === 1 && !hasBefore && (own.limit ?? Infinity) < limit)
+    segment = { range: narrow(own, lower, upper) };
+  return { rows: viewMarker([segment]), bounds: [lower, upper], hasBefore, hasAfter };
+}
+
+/** The view as one range without a limit. Its segments abut, and the last runs in its direction. */
+function extentOf(reader: Reader, segments: Segment[]): KeyRange {
+  const stretches = segments.map(({ range }) => stretchOf(reader, range)).filter((range) => !isEmpty(range));
+  const lower = stretches.map((range) => range.lower).sort()[0] ?? "";
+  const upper =
+    stretches
+      .map((range) => range.upper)
+      .sort()
+      .at(-1) ?? "";
+  return { ...(segments.at(-1) as Segment).range, lower, upper, limit: undefined };
+}
+
+function stretchOf(reader: Reader, range: KeyRange): KeyRange {
+  if (range.limit === undefined) return range;
+  let count = 0;
+  let last: RowImage | undefined;
+  for (last of reader.walk(range)) {
+    if (++count > reader.limits.resultRows)
+      exceeded(
+        "resultRows",
+        reader.limits,
+        "The limit of a paginated view",
+        "Remove it: the window is the limit.",
+      );
+  }
+  if (count < range.limit) return range;
+  return last ? rangeThrough(range, keyIn(range, last)) : narrow(range, "", "");
+}
+
+/** The keys that the window already covers, and how many rows to add on each side. */
+function startingPoint(
+  reader: Reader,
+  all: KeyRange,
+  { bounds, around, pageSize, growsBefore, growsAfter }: PageWindow,
+): { bounds: [string, string]; before: number; after: number } {
+  if (bounds && !isEmpty(narrow(all, ...bounds)))
+    return { bounds, before: growsBefore ? pageSize : 0, after: growsAfter ? pageSize : 0 };
+  // A window that the view has moved away from starts again too.
+  if (bounds || around === undefined) {
+    const start = all.descending ? KEY_END : "";
+    return { bounds: [start, start], before: 0, after: pageSize };
+  }
+  const row = reader.get(all.table, around);
+  if (!rangeHolds(all, row)) fail("not_found", "The row given as `around` is not in this query's view.");
+  const key = keyIn(all, row);
+  const before = Math.floor((pageSize - 1) / 2);
+  return { bounds: [key, keyAfter(key)], before, after: pageSize - 1 - before };
+}
+
+/** The bound that takes in `count` rows of `beyond`. With no row past those it is open, so new rows join. */
+function extend(reader: Reader, beyond: KeyRange, count: number): string {
+  const rows = [...reader.walk({ ...beyond, limit: count + 1 })];
+  if (rows.length <= count) return beyond.descending ? "" : KEY_END;
+  const last = rows[count - 1];
+  if (!last) return beyond.descending ? beyond.upper : beyond.lower;
+  const taken = rangeThrough(beyond, keyIn(beyond, last));
+  return beyond.descending ? taken.lower : taken.upper;
+}
