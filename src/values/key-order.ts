@@ -13,6 +13,7 @@ export const KEY_END = "\ue000";
 
 /* oxlint-disable no-control-regex */
 const NEEDS_ESCAPE = /[\u0000-\u0002\ud7ff-\uffff]/g;
+const ANY_NEEDS_ESCAPE = new RegExp(NEEDS_ESCAPE.source);
 const ESCAPED = /\u0002(.)|\ud7ff(.)/gs;
 const KEY_ALPHABET = /^[\u0001-\ud7ff]*$/;
 /* oxlint-enable no-control-regex */
@@ -41,7 +42,7 @@ function unescapeUnit(_match: string, low: string | undefined, high: string): st
 
 /** The key of an id, or of the start of a string. Most text is its own key. */
 export function textKey(text: string): string {
-  return text.replace(NEEDS_ESCAPE, escapeUnit);
+  return ANY_NEEDS_ESCAPE.test(text) ? text.replace(NEEDS_ESCAPE, escapeUnit) : text;
 }
 
 export function textOfKey(key: string): string {
@@ -58,7 +59,13 @@ export function keyAfter(key: string): string {
 }
 
 const scratch = new DataView(new ArrayBuffer(8));
-const hex32 = (word: number): string => (word >>> 0).toString(16).padStart(8, "0");
+const BYTE_HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+// Far faster than toString(16) on a word that is no small integer.
+const hex32 = (word: number): string =>
+  BYTE_HEX[word >>> 24]! +
+  BYTE_HEX[(word >>> 16) & 255]! +
+  BYTE_HEX[(word >>> 8) & 255]! +
+  BYTE_HEX[word & 255]!;
 
 function numberKey(number: number): string {
   scratch.setFloat64(0, number === 0 ? 0 : number);

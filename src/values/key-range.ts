@@ -28,6 +28,8 @@ export type KeyRange = {
 /** A range as part of a result. A flipped one is shown against the direction in which it is read. */
 export type Segment = { readonly range: KeyRange; readonly flipped?: boolean | undefined };
 
+const CACHED_KEYS = 8;
+
 export function wholeIndex(table: string, index: IndexShape = BY_ID): KeyRange {
   return { table, index, lower: "", upper: KEY_END, descending: false };
 }
@@ -62,6 +64,17 @@ export function fieldAt(row: AnyRow, path: string): unknown {
 
 /** The components of a row's key without its id; `undefined` when the index has no entry for it. */
 export function componentsKey(index: IndexShape, image: RowImage): string | undefined {
+  if (index.fields.length === 0) return "";
+  const { keyCache } = image;
+  const at = keyCache.indexOf(index.fields);
+  if (at >= 0) return keyCache[at + 1] as string | undefined;
+  const key = computeComponentsKey(index, image);
+  if (keyCache.length >= 2 * CACHED_KEYS) keyCache.length = 0;
+  keyCache.push(index.fields, key);
+  return key;
+}
+
+function computeComponentsKey(index: IndexShape, image: RowImage): string | undefined {
   let key = "";
   for (const field of index.fields) {
     const value = fieldAt(image.row, field);

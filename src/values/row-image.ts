@@ -31,6 +31,8 @@ export class RowImage {
   readonly sequence: number;
   readonly createdMs: number;
   readonly updatedMs: number;
+  /** The keys worked out so far, each after the fields of its index. Kept by `componentsKey`. */
+  readonly keyCache: (readonly string[] | string | undefined)[] = [];
   #text: string | undefined;
   #fields: JsonObject | undefined;
   #row: AnyRow | undefined;
