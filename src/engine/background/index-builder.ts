@@ -2,6 +2,7 @@ import { KEY_END, textKey, textOfKey } from "../../values/key-order.ts";
 import { componentsKey } from "../../values/key-range.ts";
 import type { RowImage } from "../../values/row-image.ts";
 import type { Core } from "../core.ts";
+import type { Sql } from "../host.ts";
 import type { StoredIndex, StoredSearchIndex, StoredTable } from "../storage/catalog.ts";
 import { updateSearchEntry } from "../storage/search-index.ts";
 import { imageOf, ROW_COLUMNS, type StoredRow } from "../storage/stored-row.ts";
@@ -12,21 +13,29 @@ const STEP_CHARS = 8 * 2 ** 20;
 /** Rows may be 1 MiB each, so few are in memory at once. */
 const PAGE_ROWS = 32;
 const REPORTED_DUPLICATES = 20;
+const IDS_PER_DUPLICATE = 10;
 const RETRY_MS = 5000;
 
-/** Of the groups that a unique index's build found, the ids that still share a key. */
-export function remainingDuplicates({ rows }: Core, table: StoredTable, index: StoredIndex): string[][] {
-  const keyOf = (id: string): string | undefined => {
-    const image = rows.get(table.name, id);
-    return image && componentsKey(index, image);
-  };
-  const sharing = (ids: string[]): string[] => {
-    const keys = ids.map(keyOf);
-    return ids.filter(
-      (_, at) => keys[at] !== undefined && keys.indexOf(keys[at]) !== keys.lastIndexOf(keys[at]),
-    );
-  };
-  return (index.duplicates ?? []).map(sharing).filter((ids) => ids.length > 0);
+function idsWithKey(
+  sql: Sql,
+  { sqlName }: StoredTable,
+  { column }: StoredIndex,
+  components: string,
+): string[] {
+  return sql
+    .run<[string]>(
+      `SELECT id FROM ${sqlName} WHERE ${column} >= ? AND ${column} < ? LIMIT ${IDS_PER_DUPLICATE}`,
+      components,
+      components + KEY_END,
+    )
+    .map(([idKey]) => textOfKey(idKey));
+}
+
+/** The duplicates that a unique index's build found, as they stand now: some ids for each shared key. */
+export function remainingDuplicates({ rows, sql }: Core, table: StoredTable, index: StoredIndex): string[][] {
+  const images = (index.duplicates ?? []).flat().flatMap((id) => rows.get(table.name, id) ?? []);
+  const keys = new Set(images.flatMap((image) => componentsKey(index, image) ?? []));
+  return [...keys].map((key) => idsWithKey(sql, table, index, key)).filter((ids) => ids.length > 1);
 }
 
 /** Fills new indexes in resumable steps. Writes maintain an index from the start, so they can go on meanwhile. */
@@ -97,20 +106,18 @@ export class IndexBuilder implements BackgroundWork {
     }
   }
 
-  #fill({ sqlName }: StoredTable, index: StoredIndex, image: RowImage, rowid: number): void {
+  #fill(table: StoredTable, index: StoredIndex, image: RowImage, rowid: number): void {
     const { sql } = this.#core;
     const { column } = index;
     const components = componentsKey(index, image);
     if (components === undefined) return;
-    sql.run(`UPDATE ${sqlName} SET ${column} = ? WHERE rowid = ?`, components + textKey(image.id), rowid);
+    sql.run(
+      `UPDATE ${table.sqlName} SET ${column} = ? WHERE rowid = ?`,
+      components + textKey(image.id),
+      rowid,
+    );
     if (!index.unique || (index.duplicates?.length ?? 0) >= REPORTED_DUPLICATES) return;
-    const ids = sql
-      .run<[string]>(
-        `SELECT id FROM ${sqlName} WHERE ${column} >= ? AND ${column} < ? LIMIT 3`,
-        components,
-        components + KEY_END,
-      )
-      .map(([idKey]) => textOfKey(idKey));
+    const ids = idsWithKey(sql, table, index, components);
     // A row that was written during the build is met again, and so is each later row of a group.
     const isKnown = index.duplicates?.some((group) => group.some((id) => ids.includes(id)));
     if (ids.length > 1 && !isKnown) (index.duplicates ??= []).push(ids);
