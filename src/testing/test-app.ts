@@ -1,0 +1,123 @@
+import { valueOrThrow } from "../engine/actions.ts";
+import { encodePrincipal } from "../engine/admit.ts";
+import { principalOf } from "../engine/connections/attachment.ts";
+import type { AppTypes } from "../schema/api.ts";
+import type { App } from "../schema/app.ts";
+import { orNoArguments } from "../schema/arguments.ts";
+import type { FunctionDefinition, FunctionKind } from "../schema/function-types.ts";
+import { functionsFor } from "../schema/functions.ts";
+import { encode } from "../values/codec.ts";
+import { Stage } from "./stage.ts";
+import type { TestApp, TestAppOptions, TestCaller, TestPrincipal } from "./test-app-types.ts";
+
+const MAX_JOB_ROUNDS = 1000;
+
+function callerOn(stage: Stage, who: TestPrincipal): TestCaller<AppTypes> {
+  const { object } = stage;
+  const principal = principalOf(encodePrincipal(typeof who === "string" ? { id: who } : who));
+  async function call(kind: FunctionKind, path: string, given?: unknown, options?: object): Promise<unknown> {
+    const args = encode(orNoArguments(given), "args", { limits: object.app.limits });
+    const request = { ...options, kind, path, args, principal, trusted: true };
+    return valueOrThrow(await object.request((store) => store.call(request)));
+  }
+  const caller = (kind: FunctionKind) => async (fn: FunctionDefinition, args: unknown, options?: object) =>
+    call(kind, object.app.registry.pathOf(fn), args, options);
+  async function run(handler: () => unknown): Promise<unknown> {
+    const { schema, registry } = object.app;
+    // No mounted function's path starts with a dot.
+    const path = `.run-${object.random()}`;
+    registry.byPath.set(path, functionsFor(schema).mutation({ internal: true, handler }));
+    return call("mutation", path).finally(() => registry.byPath.delete(path));
+  }
+  return {
+    query: caller("query"),
+    mutation: caller("mutation"),
+    action: caller("action"),
+    run,
+    client: (options = {}) => stage.addClient(options, principal),
+  } as TestCaller<AppTypes>;
+}
+
+async function runJobs({ object, clock, pump }: Stage): Promise<void> {
+  for (let round = 0; round < MAX_JOB_ROUNDS; round++) {
+    await pump.advance(0);
+    const { disk } = object;
+    if (disk.alarmAtMs === undefined) return;
+    const dueAtMs = disk.run<[number | null]>(
+      "SELECT min(run_at_ms) FROM tidewire_jobs WHERE cron IS NULL",
+    )[0]?.[0];
+    if (!dueAtMs) return;
+    await pump.advance(Math.max(1, dueAtMs - clock.nowMs));
+  }
+  throw new Error(`Jobs still wait after ${MAX_JOB_ROUNDS} rounds. For one that repeats, use advance(ms).`);
+}
+
+export function testAppOn<A extends App>(stage: Stage): TestApp<A> {
+  const { object, pump, clock } = stage;
+  const settle = (): Promise<void> => pump.advance(0);
+  const testApp: TestApp<AppTypes> = {
+    ...callerOn(stage, null),
+    as: (principal) => callerOn(stage, principal),
+
+    get now() {
+      return new Date(clock.nowMs);
+    },
+    settle,
+    async advance(durationMs) {
+      if (!(durationMs >= 0 && durationMs < Infinity)) {
+        throw new RangeError(`advance takes a finite number of milliseconds from 0 up, not ${durationMs}.`);
+      }
+      await pump.advance(durationMs);
+    },
+    runJobs: () => runJobs(stage),
+
+    async goOffline(client) {
+      const { network } = stage.seatOf(client);
+      network.isOnline = false;
+      network.cut();
+      await settle();
+    },
+    async goOnline(client) {
+      stage.seatOf(client).network.isOnline = true;
+      await settle();
+    },
+    loseNextAcknowledgement: (client) => void (stage.seatOf(client).losesAcknowledgement = true),
+    async reload(client) {
+      client.dispose();
+      const next = stage.seat(stage.seatOf(client));
+      await next.waitForLocalData();
+      return next;
+    },
+    async kick(principalId, reason = "Kicked by the app.") {
+      const result = await object.request((store) => ({ value: store.kick(principalId, reason) }));
+      await settle();
+      return valueOrThrow(result) as number;
+    },
+
+    async hibernate() {
+      await settle();
+      if (!object.hibernate())
+        throw new Error("The store cannot hibernate: a timer or a call keeps it awake.");
+    },
+    async crash() {
+      object.crash();
+      await settle();
+    },
+    async deploy<Next extends App>(app: Next) {
+      await settle();
+      stage.deploy(app);
+      await settle();
+      return testApp as unknown as TestApp<Next>;
+    },
+
+    measure: (work) => stage.measure(work),
+    logs: stage.logs,
+    dispose: () => stage.dispose(),
+  };
+  return testApp as unknown as TestApp<A>;
+}
+
+/** Runs one store of an app, with real clients, in this process: on `node:sqlite`, a virtual clock and one seed. */
+export function createTestApp<A extends App>(app: A, options?: TestAppOptions): TestApp<A> {
+  return testAppOn(new Stage(app, options));
+}
