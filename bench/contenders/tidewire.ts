@@ -1,9 +1,9 @@
 import { createClient } from "../../src/client/index.ts";
-import { createApi } from "../../src/index.ts";
 import type { Driver } from "../harness/contender.ts";
 import type { Line } from "../harness/line.ts";
 import type { Note } from "../harness/workloads.ts";
 import { schema, type App } from "./tidewire-app.ts";
+import { openSubscriber } from "./tidewire-subscriber.ts";
 
 export type QueryForm = "views" | "computed" | "unindexed";
 
@@ -12,15 +12,14 @@ type QueuedMutation = Awaited<ReturnType<Client["mutate"]["notes"]["setTitle"]>>
 
 const SEED_BATCH_ROWS = 1000;
 
-/** Every subscriber and writer is the real client, with its replica, receipts and queue. */
-export function createTidewireDriver(serverUrl: URL, form: QueryForm): Driver {
-  const queries = createApi<App>()[form];
+/** Writers are the real client, with its queue and device storage. */
+export function createTidewireDriver(serverUrl: URL, form: QueryForm, store = "bench"): Driver {
   const clients: Client[] = [];
 
   function connect(line: Line): Client {
     const client = createClient<App>({
       url: serverUrl.origin,
-      store: "bench",
+      store,
       schema,
       WebSocket: line.WebSocket as unknown as typeof WebSocket,
     });
@@ -39,18 +38,14 @@ export function createTidewireDriver(serverUrl: URL, form: QueryForm): Driver {
     },
 
     async subscribe(line, query) {
-      const client = connect(line);
-      const loaded = Promise.withResolvers<void>();
-      const options = { onError: loaded.reject };
-      let shown: readonly Note[] = [];
-      function show(notes: readonly Note[]): void {
-        shown = notes;
-        if (notes.length > 0) loaded.resolve();
-      }
-      if (query.kind === "color") client.subscribe(queries.byColor, { color: query.color }, show, options);
-      else client.subscribe(queries.latest, { limit: query.limit }, show, options);
-      await loaded.promise;
-      return () => shown;
+      const request =
+        query.kind === "color"
+          ? { path: `${form}.byColor`, args: { color: query.color } }
+          : { path: `${form}.latest`, args: { limit: query.limit } };
+      const subscriber = await openSubscriber(line, new URL(`stores/${store}`, serverUrl), [request]);
+      // A view's order follows from its keys; a computed list's is the server's.
+      const notes = (): Note[] => subscriber.rows() as Note[];
+      return form === "views" ? () => notes().sort((a, b) => b.updatedAt - a.updatedAt) : notes;
     },
 
     async connectWriter(line) {
