@@ -1,7 +1,7 @@
 import type { TableSpec } from "../schema/table.ts";
 import { fail } from "../values/errors.ts";
 import { componentKey, KEY_END } from "../values/key-order.ts";
-import { componentsKey, fieldAt, narrow, wholeIndex } from "../values/key-range.ts";
+import { componentsKey, fieldAt, narrow, wholeIndex, type KeyRange } from "../values/key-range.ts";
 import { exceeded } from "../values/limits.ts";
 import { RowImage } from "../values/row-image.ts";
 import { utf8Length } from "../values/text.ts";
@@ -30,6 +30,16 @@ export class Transaction extends Reader {
     this.#options = options;
     this.overlay = new Overlay(options.source);
     this.source = this.overlay;
+  }
+
+  // A Date or bytes cannot be frozen, and `row.due.setDate(…)` is a natural thing to write in a mutation.
+  // So its handler reads copies, and cannot alter the rows that others see.
+  override get(table: string, id: string): RowImage | undefined {
+    return super.get(table, id)?.copy();
+  }
+
+  override *walk(range: KeyRange, firstPageRows?: number): Generator<RowImage, void> {
+    for (const image of super.walk(range, firstPageRows)) yield image.copy();
   }
 
   nextRowId(table: string): string {

@@ -72,6 +72,10 @@ export class RowImage {
     return (this.#row = Object.freeze(row as AnyRow));
   }
 
+  copy(): RowImage {
+    return new RowImage(this.id, this.sequence, this.createdMs, this.updatedMs, this.#fields ?? this.text);
+  }
+
   /** The JSON text of this row's `WireRow`. */
   wireText(): string {
     return `[${JSON.stringify(this.id)},${this.sequence},${this.createdMs},${this.updatedMs},${this.text}]`;
