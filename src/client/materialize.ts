@@ -20,6 +20,7 @@ export function reuse(previous: unknown, next: unknown): unknown {
     const idOf = (item: unknown): unknown => (isPlainObject(item) ? item.id : undefined);
     let byId: Map<unknown, unknown> | undefined;
     const items = next.map((item: unknown, index) => {
+      if (item === previous[index]) return item;
       const id = idOf(item);
       if (id === idOf(previous[index])) return reuse(previous[index], item);
       return reuse((byId ??= new Map(previous.map((old: unknown) => [idOf(old), old]))).get(id), item);
@@ -38,6 +39,8 @@ export function reuse(previous: unknown, next: unknown): unknown {
   ) {
     return previous;
   }
+  // A changed row is taken as it is, so that the next pass finds it by identity.
+  if ("_revision" in next) return next;
   const isUntouched = keys.every((key, index) => Object.is(values[index], next[key]));
   return isUntouched
     ? next
