@@ -176,7 +176,7 @@ export class Link {
       const whole = attempt.pieces + frame.text;
       attempt.pieces = frame.last ? "" : whole;
       if (frame.last) this.#receive(attempt, whole);
-    } else if (frame.type === "ack") this.send({ type: "ack" });
+    } else if (frame.type === "ack") this.send(frame);
     else if (frame.type === "closing") this.#closedBecause(attempt, frame.reason, frame.message);
     else {
       this.#owner.onFrame(frame);

@@ -96,7 +96,7 @@ export type ClientFrame =
   | ({ type: "changes" } & Changes)
   | ({ type: "ask"; id: number } & Question)
   | PresenceUpdate
-  | { type: "ack" };
+  | { type: "ack"; mark: string };
 
 /** A removed id, a whole row, or the fields of a row that changed. */
 export type RowOperation =
@@ -177,6 +177,6 @@ export type ServerFrame =
   /** A piece of the text of a long frame. */
   | { type: "piece"; text: string; last?: true }
   | ({ type: "answer"; id: number } & Result)
-  /** Asks for an `ack`, to learn that everything before it has been read. */
-  | { type: "ack" }
+  /** Asks for an `ack`, to learn that everything before it has been read. The client echoes `mark`. */
+  | { type: "ack"; mark: string }
   | { type: "closing"; reason: CloseReason; message: string };

@@ -101,7 +101,7 @@ const FRAMES = new Map<unknown, [field: string, Check][]>(
       args: optional(json),
     },
     presence: { kind: text(256), room: text(256), state: optional(json) },
-    ack: {},
+    ack: { mark: text(32) },
   } satisfies Record<ClientFrame["type"], Record<string, Check>>).map(([type, fields]) => [
     type,
     Object.entries(fields) as [string, Check][],

@@ -114,6 +114,7 @@ export class Connection implements Recipient, PushSender {
 
   send(frame: ServerFrame | string): void {
     if (!this.checkDeadline()) return;
+    if (this.outflow.isDeaf) return this.close("rate_limited", "Read and acknowledge what is sent.");
     try {
       this.outflow.send(typeof frame === "string" ? frame : JSON.stringify(frame));
     } catch {

@@ -29,7 +29,7 @@ export function receiveFrame(services: FrameServices, connection: Connection, da
   } catch (error) {
     return connection.close("protocol_error", messageOf(error));
   }
-  if (frame.type === "ack" && connection.outflow.acknowledge()) return queue.wake();
+  if (frame.type === "ack" && connection.outflow.acknowledge(frame.mark)) return queue.wake();
   // Only one push can be unanswered, and a fast pusher is slowed by its answers instead.
   const isPacedPush =
     frame.type === "changes" && frame.push && !frame.subscribe && !connection.isPushUnanswered;
@@ -105,7 +105,7 @@ function applyChanges(
 function answer(services: FrameServices, connection: Connection, question: Question): Promise<Result> {
   const { core, committer, calls, actions } = services;
   const { principal } = connection;
-  if (connection.outflow.roomChars <= 0) {
+  if (connection.outflow.isOverdrawn) {
     return Promise.resolve({
       error: { code: "rate_limited", message: "Read what was sent before asking for more." },
     });

@@ -5,7 +5,8 @@ import type { Memory } from "../live/memory.ts";
 
 const WINDOW_CHARS = 2 ** 20;
 const PIECE_CHARS = 2 ** 17;
-const ACK_REQUEST = JSON.stringify({ type: "ack" } satisfies ServerFrame);
+/** Replies are sent even when the window is shut, up to this many. */
+const MAX_OVERDRAFT_FRAMES = 10_000;
 
 /** What every socket's window draws on. */
 export interface SharedWindow {
@@ -19,7 +20,9 @@ export interface SharedWindow {
 export class Outflow {
   readonly #socket: HostSocket;
   readonly #shared: SharedWindow;
-  readonly #requests: { chars: number; atMs: number }[] = [];
+  readonly #requests: { chars: number; mark: string }[] = [];
+  #progressAtMs = 0;
+  #overdraft = { frames: 0, chars: 0 };
   #awaitedChars = 0;
   #unaskedChars = 0;
 
@@ -38,37 +41,63 @@ export class Outflow {
     return this.#awaitedChars > 0 ? 0 : this.#shared.ackEveryChars();
   }
 
+  /** When the reader last showed progress, if an acknowledgement is awaited. */
   get waitingSinceMs(): number | undefined {
-    return this.#requests[0]?.atMs;
+    return this.#requests.length > 0 ? this.#progressAtMs : undefined;
+  }
+
+  /** Whether a second window's worth of replies has been sent since the first was shut. */
+  get isOverdrawn(): boolean {
+    return this.roomChars <= 0 && this.#overdraft.chars > WINDOW_CHARS;
+  }
+
+  /** Whether the client goes on asking and never reads. */
+  get isDeaf(): boolean {
+    return this.roomChars <= 0 && this.#overdraft.frames > MAX_OVERDRAFT_FRAMES;
   }
 
   /** Throws if the socket has closed. */
   send(text: string): void {
-    if (text.length <= PIECE_CHARS) this.#socket.send(text);
+    if (this.roomChars <= 0) {
+      this.#overdraft.frames++;
+      this.#overdraft.chars += text.length;
+    }
+    if (text.length <= PIECE_CHARS) this.#sendFrame(text);
     else {
       for (let start = 0; start < text.length; start += PIECE_CHARS) {
         const last = start + PIECE_CHARS >= text.length || undefined;
         const piece: ServerFrame = { type: "piece", text: text.slice(start, start + PIECE_CHARS), last };
-        this.#socket.send(JSON.stringify(piece));
+        this.#sendFrame(JSON.stringify(piece));
       }
     }
-    this.#unaskedChars += text.length;
-    if (this.#unaskedChars < this.#shared.ackEveryChars()) return;
-    this.#socket.send(ACK_REQUEST);
-    this.#requests.push({ chars: this.#unaskedChars, atMs: this.#shared.runtime.nowMs() });
-    this.#await(this.#unaskedChars);
-    this.#unaskedChars = 0;
   }
 
-  /** Returns false if none was awaited, as after hibernation. */
-  acknowledge(): boolean {
-    const request = this.#requests.shift();
-    if (request) this.#await(-request.chars);
-    return request !== undefined;
+  /** Returns false if this is not the one awaited: from before hibernation, or made up. */
+  acknowledge(mark: string): boolean {
+    if (this.#requests[0]?.mark !== mark) return false;
+    this.#await(-this.#requests.shift()!.chars);
+    this.#progressAtMs = this.#shared.runtime.nowMs();
+    if (this.roomChars > 0) this.#overdraft = { frames: 0, chars: 0 };
+    return true;
   }
 
   release(): void {
-    while (this.acknowledge());
+    this.#requests.length = 0;
+    this.#await(-this.#awaitedChars);
+  }
+
+  #sendFrame(text: string): void {
+    const { runtime } = this.#shared;
+    this.#socket.send(text);
+    this.#unaskedChars += text.length;
+    if (this.#unaskedChars < this.#shared.ackEveryChars()) return;
+    // Random, so that only a client that has read this far can answer.
+    const mark = runtime.randomId().slice(0, 8);
+    this.#socket.send(JSON.stringify({ type: "ack", mark } satisfies ServerFrame));
+    if (this.#requests.length === 0) this.#progressAtMs = runtime.nowMs();
+    this.#requests.push({ chars: this.#unaskedChars, mark });
+    this.#await(this.#unaskedChars);
+    this.#unaskedChars = 0;
   }
 
   #await(chars: number): void {
