@@ -2,7 +2,7 @@ import type { Result } from "../protocol/messages.ts";
 import { fail } from "../values/errors.ts";
 import { secureHash } from "../values/ids.ts";
 import { DAY_MS } from "../values/runtime.ts";
-import { canonicalText } from "../values/value.ts";
+import { canonicalText, type Json } from "../values/value.ts";
 import type { Core } from "./core.ts";
 import { UNAVAILABLE } from "./report.ts";
 import { queryOnce } from "./run-query.ts";
@@ -32,15 +32,20 @@ export class Calls {
   }
 
   /** Runs `work` as a task, and answers once what it added to the batch has committed. Never rejects. */
-  inTurn(source: string, work: () => Promise<Result> | Result): Promise<Result> {
+  inTurn(source: string, work: () => Promise<Result> | Result, args?: Json): Promise<Result> {
     const core = this.#core;
-    if (this.#queue.length >= MAX_WAITING_TASKS) {
+    const chars = args === undefined ? 0 : JSON.stringify(args).length;
+    if (
+      this.#queue.length >= MAX_WAITING_TASKS ||
+      (chars > 0 && !this.#queue.hasRoomFor(Math.min(chars, core.limits.argumentBytes)))
+    ) {
       return Promise.resolve({
         error: { code: "rate_limited", message: "The store is busy. Try again shortly." },
       });
     }
     return new Promise((resolve) => {
       this.#queue.add({
+        chars,
         run: async () => {
           const earlierFault = core.sql.lastFault;
           let result: Result;
@@ -61,14 +66,18 @@ export class Calls {
 
   query({ path, args, principal, trusted }: Call): Promise<Result> {
     const core = this.#core;
-    return this.inTurn(path, async () => {
-      const fn = core.findFunction(path, "query", trusted);
-      this.#committer.commit();
-      const earlierFault = core.sql.lastFault;
-      const value = await queryOnce(core, fn, args, principal);
-      core.sql.throwFaultSince(earlierFault);
-      return { value };
-    });
+    return this.inTurn(
+      path,
+      async () => {
+        const fn = core.findFunction(path, "query", trusted);
+        this.#committer.commit();
+        const earlierFault = core.sql.lastFault;
+        const value = await queryOnce(core, fn, args, principal);
+        core.sql.throwFaultSince(earlierFault);
+        return { value };
+      },
+      args,
+    );
   }
 
   mutation(call: Call, idempotencyKey?: string): Promise<Result> {
@@ -78,20 +87,31 @@ export class Calls {
       const invocation = committer.invocation(call.principal?.id ?? null, core.runtime.randomId());
       return mutate(core, committer, { ...call, invocation, hasCaller: true });
     };
-    return this.inTurn(call.path, async () => {
-      if (idempotencyKey === undefined) return orUnavailable(await run());
-      // Trusted code has keys of its own, so that a caller with no principal cannot take or read them.
-      const key = clientKey(call.trusted ? "trusted-key" : "key", call.principal, secureHash(idempotencyKey));
-      const fingerprint = secureHash(call.path, canonicalText(core.admitArguments(call.args)));
-      const earlier = committer.getRecord<IdempotencyRecord>(key);
-      if (earlier && earlier.fingerprint !== fingerprint) {
-        fail("conflict", "That idempotency key was used with other arguments. Use a new key for a new call.");
-      }
-      if (earlier) return earlier.result;
-      const result = await run();
-      if (result !== "retry") committer.putRecord(key, { fingerprint, result }, IDEMPOTENCY_RECORD_MS);
-      return orUnavailable(result);
-    });
+    return this.inTurn(
+      call.path,
+      async () => {
+        if (idempotencyKey === undefined) return orUnavailable(await run());
+        // Trusted code has keys of its own, so that a caller with no principal cannot take or read them.
+        const key = clientKey(
+          call.trusted ? "trusted-key" : "key",
+          call.principal,
+          secureHash(idempotencyKey),
+        );
+        const fingerprint = secureHash(call.path, canonicalText(core.admitArguments(call.args)));
+        const earlier = committer.getRecord<IdempotencyRecord>(key);
+        if (earlier && earlier.fingerprint !== fingerprint) {
+          fail(
+            "conflict",
+            "That idempotency key was used with other arguments. Use a new key for a new call.",
+          );
+        }
+        if (earlier) return earlier.result;
+        const result = await run();
+        if (result !== "retry") committer.putRecord(key, { fingerprint, result }, IDEMPOTENCY_RECORD_MS);
+        return orUnavailable(result);
+      },
+      call.args,
+    );
   }
 }
 

@@ -1,6 +1,11 @@
 import type { Core } from "./core.ts";
 
+/** What waits is held parsed, at a few times this size. */
+const MAX_WAITING_CHARS = 16 * 2 ** 20;
+
 export interface Task {
+  /** The size of the input that it holds until its round ends. */
+  chars?: number | undefined;
   run(): void | Promise<void>;
   /** Called if the round fails after this task was taken, whether or not it ran. */
   abandon?(): void;
@@ -24,6 +29,7 @@ export class WorkQueue {
   readonly #core: Core;
   readonly #steps: RoundSteps;
   #tasks: Task[] = [];
+  #waitingChars = 0;
   #state: "idle" | "scheduled" | "running" | "running_again" = "idle";
 
   constructor(core: Core, steps: RoundSteps) {
@@ -35,7 +41,12 @@ export class WorkQueue {
     return this.#tasks.length;
   }
 
+  hasRoomFor(chars: number): boolean {
+    return this.#waitingChars + chars <= MAX_WAITING_CHARS;
+  }
+
   add(task: Task): void {
+    this.#waitingChars += task.chars ?? 0;
     this.#tasks.push(task);
     this.wake();
   }
@@ -64,6 +75,7 @@ export class WorkQueue {
       for (const task of tasks) task.abandon?.();
       this.#steps.recover();
     } finally {
+      for (const task of tasks) this.#waitingChars -= task.chars ?? 0;
       this.#core.guard.rest();
       const again = this.#state !== "running";
       this.#state = "idle";

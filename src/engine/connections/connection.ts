@@ -39,6 +39,7 @@ export class Connection implements Recipient, PushSender {
   /** Whether the client waits for the end of an update: its first, or one of which it has had a part. */
   #isUpdateOpen = false;
   #isReshaped = false;
+  #hasPushTurn = true;
 
   constructor(socket: HostSocket, attachment: Attachment, owner: ConnectionOwner) {
     const { limits } = owner.core;
@@ -82,6 +83,13 @@ export class Connection implements Recipient, PushSender {
 
   waitForAllowanceMs(): number {
     return this.#mutationAllowance.takeOrWaitMs(this.#owner.runtime.nowMs());
+  }
+
+  /** True once for each answer sent: a push that waited for one is exempt from the frame rate. */
+  takePushTurn(): boolean {
+    const hadTurn = this.#hasPushTurn;
+    this.#hasPushTurn = false;
+    return hadTurn;
   }
 
   answer(answer: PushAnswer): void {
@@ -166,7 +174,10 @@ export class Connection implements Recipient, PushSender {
   #ending(): string {
     if (!this.#answer && this.pull === undefined) return "}";
     const text = JSON.stringify({ ...this.#answer, pulled: this.pull });
-    if (this.#answer) this.isPushUnanswered = false;
+    if (this.#answer) {
+      this.isPushUnanswered = false;
+      this.#hasPushTurn = true;
+    }
     this.#answer = this.pull = undefined;
     return `,${text.slice(1)}`;
   }

@@ -10,6 +10,9 @@ import { CLIENT_RECORD_MS, clientKey, runPush } from "../writes/push.ts";
 import type { Connection } from "./connection.ts";
 import type { Connections } from "./connections.ts";
 
+/** These are bounded by the rate alone, so that one client's large frames shut nobody else out. */
+const SMALL_FRAME_CHARS = 1024;
+
 export interface FrameServices {
   core: Core;
   queue: WorkQueue;
@@ -31,17 +34,26 @@ export function receiveFrame(services: FrameServices, connection: Connection, da
   }
   if (frame.type === "ack" && connection.outflow.acknowledge(frame.mark)) return queue.wake();
   // Only one push can be unanswered, and a fast pusher is slowed by its answers instead.
-  const isPacedPush =
-    frame.type === "changes" && frame.push && !frame.subscribe && !connection.isPushUnanswered;
+  const isPacedPush = frame.type === "changes" && frame.push && !frame.subscribe && connection.takePushTurn();
   if (!isPacedPush && connection.frameAllowance.takeOrWaitMs(core.runtime.nowMs()) > 0) {
-    return connection.close(
-      "rate_limited",
+    return shed(
+      connection,
+      frame,
       `Slow down to the limit framesPerSecond (${core.limits.framesPerSecond}).`,
     );
   }
   if (frame.type === "ack") return;
+  const chars = (data as string).length;
+  if (chars > SMALL_FRAME_CHARS && !queue.hasRoomFor(chars))
+    return shed(connection, frame, "The store is busy. Try again shortly.");
   const accepted = frame;
-  queue.add({ run: () => handle(services, connection, accepted) });
+  queue.add({ chars, run: () => handle(services, connection, accepted) });
+}
+
+/** A question can be refused by itself. Any other frame changes state, which a client sends again on reconnecting. */
+function shed(connection: Connection, frame: ClientFrame, message: string): void {
+  if (frame.type !== "ask") return connection.close("rate_limited", message);
+  connection.send({ type: "answer", id: frame.id, error: { code: "rate_limited", message } });
 }
 
 function handle(
@@ -74,6 +86,8 @@ function greet(services: FrameServices, connection: Connection, hello: Hello): v
       "The client's auth.userId is not the id of the principal that authenticate returned. Make them equal.",
     );
   }
+  if (hello.clientId !== (connection.attachment.client?.id ?? hello.clientId))
+    return connection.close("protocol_error", "A socket keeps the client id of its first hello.");
   if (!services.connections.claimClient(connection, { id: hello.clientId, attempt: hello.attempt })) return;
   connection.attachment.phase = "open";
   connection.welcome();
