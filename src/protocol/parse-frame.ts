@@ -9,6 +9,8 @@ type Check = (value: unknown) => boolean;
 
 /** Above any depth that an app allows, so that a merely deep value gets its own error. */
 const MAX_JSON_DEPTH = 2 * DEFAULT_LIMITS.valueDepth;
+/** More than the largest arguments can hold. */
+const MAX_CONTAINERS = 2 ** 20;
 const MAX_TIME_MS = 8.64e15;
 
 export function isShallow(value: unknown, depth = MAX_JSON_DEPTH): boolean {
@@ -16,7 +18,27 @@ export function isShallow(value: unknown, depth = MAX_JSON_DEPTH): boolean {
   return depth > 0 && Object.values(value).every((child) => isShallow(child, depth - 1));
 }
 
-const json: Check = (value) => value !== undefined && isShallow(value);
+/** `1e999` parses, but would be written back as `null`. Call only on what `isShallow`. */
+export function hasOnlyFiniteNumbers(value: unknown): boolean {
+  if (typeof value === "number") return Number.isFinite(value);
+  return typeof value !== "object" || value === null || Object.values(value).every(hasOnlyFiniteNumbers);
+}
+
+/** Two characters of text can become dozens of bytes, so they are counted before anything is built. */
+function hasTooManyContainers(text: string): boolean {
+  if (text.length <= MAX_CONTAINERS) return false;
+  let containers = 0;
+  let isInString = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === "\\") index++;
+    else if (character === '"') isInString = !isInString;
+    else if (!isInString && (character === "[" || character === "{")) containers++;
+  }
+  return containers > MAX_CONTAINERS;
+}
+
+const json: Check = (value) => value !== undefined && isShallow(value) && hasOnlyFiniteNumbers(value);
 const count: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
 const time: Check = (value) => count(value) && (value as number) <= MAX_TIME_MS;
 const text =
@@ -117,6 +139,7 @@ export function parseClientFrame(data: unknown): ClientFrame {
   if (typeof data !== "string") refuse("Frames are JSON text, not binary.");
   if (data.length > MAX_CLIENT_FRAME_CHARS)
     refuse(`A frame has at most ${MAX_CLIENT_FRAME_CHARS} characters.`);
+  if (hasTooManyContainers(data)) refuse(`A frame has at most ${MAX_CONTAINERS} arrays and objects.`);
   let frame: unknown;
   try {
     frame = JSON.parse(data);

@@ -1,7 +1,7 @@
 import { checkId } from "../db/table-handle.ts";
 import { admit } from "../engine/admit.ts";
 import { report, UNAVAILABLE } from "../engine/report.ts";
-import { isShallow } from "../protocol/parse-frame.ts";
+import { hasOnlyFiniteNumbers, isShallow } from "../protocol/parse-frame.ts";
 import type { App } from "../schema/app.ts";
 import { fail } from "../values/errors.ts";
 import { exceeded, type Limits } from "../values/limits.ts";
@@ -27,7 +27,10 @@ async function readArguments(request: Request, limits: Limits): Promise<Json> {
   } catch {
     return fail("invalid_argument", "The request's body is not JSON. Send the arguments as a JSON object.");
   }
-  return isShallow(args) ? args : exceeded("valueDepth", limits, "The request's body", "Flatten it.");
+  if (!isShallow(args)) exceeded("valueDepth", limits, "The request's body", "Flatten it.");
+  if (!hasOnlyFiniteNumbers(args))
+    fail("invalid_value", "The request's body has a number too large for a double. Send it as a string.");
+  return args;
 }
 
 /** `POST /stores/:storeId/call/:path` */
