@@ -3,9 +3,10 @@ import type { Principal } from "../schema/register.ts";
 import { encode } from "../values/codec.ts";
 import { exceeded, type Limits } from "../values/limits.ts";
 import { fail } from "../values/errors.ts";
-import { isWellFormed, utf8Length } from "../values/text.ts";
+import { isWellFormed, packText, utf8Length } from "../values/text.ts";
 import type { Json } from "../values/value.ts";
 import { principalOf, type Admission } from "./connections/attachment.ts";
+import { describeThrown } from "./describe-thrown.ts";
 import { report, type ReportingHost } from "./report.ts";
 
 const CONNECTION_LIFETIME_MS = 3_600_000;
@@ -76,9 +77,13 @@ export async function admit(
 
 /** A hook's exception may quote the token, and is about to be logged. */
 function withoutToken(error: unknown, token: string | null): unknown {
-  const text = error instanceof Error ? `${error.message}\n${error.stack}` : String(error);
-  if (!token || !text.includes(token)) return error;
-  const redacted = new Error((error instanceof Error ? error.message : text).replaceAll(token, "[token]"));
-  redacted.stack = text.replaceAll(token, "[token]");
-  return redacted;
+  if (!token) return error;
+  // The second spelling is the one in a WebSocket's request headers.
+  const redact = (text: string): string =>
+    text.replaceAll(token, "[token]").replaceAll(packText(token), "[token]");
+  const { message, stack = "", details = "" } = describeThrown(error);
+  if ([message, stack, details].every((text) => redact(text) === text)) return error;
+  return Object.assign(new Error(redact(message), details ? { cause: redact(details) } : {}), {
+    stack: redact(stack),
+  });
 }

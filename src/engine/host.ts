@@ -41,6 +41,8 @@ export interface Host {
   /** Resolves once every write so far is on disk. */
   sync(): Promise<void>;
   log(entry: LogEntry): void;
+  /** For a host that would otherwise cancel `work` once it has answered. */
+  waitUntil?(work: Promise<unknown>): void;
   /** Removes these files' bytes, if the host keeps any. A file that is not there is no failure. */
   removeFiles?(ids: string[]): Promise<void>;
 }

@@ -1,22 +1,23 @@
 import type { App } from "../schema/app.ts";
-import { messageOf, TidewireError } from "../values/errors.ts";
+import { TidewireError } from "../values/errors.ts";
 import { encodeError, type WireError } from "../values/wire-error.ts";
+import { describeThrown } from "./describe-thrown.ts";
 import type { Host } from "./host.ts";
 
-export type ReportingHost = Pick<Host, "storeId" | "env" | "runtime" | "log">;
+export type ReportingHost = Pick<Host, "storeId" | "env" | "runtime" | "log" | "waitUntil">;
 
 /** Logs an unexpected exception in full, tells the app, and gives the request id that names it. */
 export function report(app: App, host: ReportingHost, error: unknown, source: string): string {
   const { storeId, env } = host;
   const requestId = host.runtime.randomId().slice(0, 16);
   const log = (event: string, thrown: unknown): void => {
-    const stack = thrown instanceof Error ? thrown.stack : undefined;
-    host.log({ level: "error", event, storeId, source, requestId, message: messageOf(thrown), stack });
+    host.log({ level: "error", event, storeId, source, requestId, ...describeThrown(thrown) });
   };
   log("exception", error);
-  new Promise((resolve) => resolve(app.onError?.(error, { storeId, source, requestId, env }))).catch(
-    (thrown: unknown) => log("on_error_failed", thrown),
-  );
+  const told = new Promise((resolve) =>
+    resolve(app.onError?.(error, { storeId, source, requestId, env })),
+  ).catch((thrown: unknown) => log("on_error_failed", thrown));
+  host.waitUntil?.(told);
   return requestId;
 }
 

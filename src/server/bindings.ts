@@ -1,3 +1,4 @@
+import { waitUntil } from "cloudflare:workers";
 import type { LogEntry } from "../engine/host.ts";
 import type { ReportingHost } from "../engine/report.ts";
 import type { RegisteredEnv } from "../schema/register.ts";
@@ -38,5 +39,11 @@ export function logEntry(entry: LogEntry): void {
 }
 
 export function reportingHost(env: object, storeId: string): ReportingHost {
-  return { storeId, env: env as RegisteredEnv, runtime: systemRuntime, log: logEntry };
+  return {
+    storeId,
+    env: env as RegisteredEnv,
+    runtime: systemRuntime,
+    log: logEntry,
+    waitUntil: (work) => waitUntil(work),
+  };
 }
