@@ -78,9 +78,12 @@ export async function runPush(
   const giveUp = (): void => sender.answer({ outcomes: durable ?? [], retryInMs: FAULT_RETRY_MS });
 
   let isAttemptRecorded = false;
+  let argumentChars = 0;
   for (const mutation of push.mutations.slice(resent.length, core.limits.pushMutations)) {
     if (chars > OUTCOME_CHARS && resent.length + fresh.length > 0) break;
     if (committer.isBatchFull && fresh.length > 0) break;
+    argumentChars += JSON.stringify(mutation.args).length;
+    if (argumentChars > core.limits.pushBytes && fresh.length > 0) break;
     const waitMs = sender.waitForAllowanceMs();
     if (waitMs > 0) {
       retryInMs = waitMs;
@@ -109,7 +112,7 @@ export async function runPush(
     else giveUp();
   });
   // So that a reset in some later task is not counted against this mutation.
-  if (isAttemptRecorded) committer.commit();
+  if (isAttemptRecorded && committer.commit()) await core.host.sync();
 }
 
 /** A resend that was first sent to an earlier life of this object, and did not commit there. */
