@@ -1,6 +1,7 @@
 import type { Result } from "../protocol/messages.ts";
 import type { App } from "../schema/app.ts";
 import type { FunctionKind } from "../schema/function-types.ts";
+import type { RowChange } from "../values/row-image.ts";
 import { Actions } from "./actions.ts";
 import { Alarm } from "./background/alarm.ts";
 import { reconcileCrons } from "./background/crons.ts";
@@ -36,6 +37,8 @@ export class Store {
   readonly calls: Calls;
   readonly actions: Actions;
   readonly alarm: Alarm;
+  /** Told of the rows that each commit changed. */
+  readonly commitListeners = new Set<(changes: readonly RowChange[]) => void>();
   memory!: Memory;
   queries!: LiveQueries;
   connections!: Connections;
@@ -43,9 +46,13 @@ export class Store {
   constructor(app: App, host: Host) {
     const core = (this.core = new Core(app, host));
     const alarm = (this.alarm = new Alarm(core));
-    const committer = (this.committer = new Committer(core, alarm, (changes) =>
-      this.queries.prepare(changes),
-    ));
+    const committer = (this.committer = new Committer(core, alarm, (changes) => {
+      const announce = this.queries.prepare(changes);
+      return () => {
+        for (const listener of this.commitListeners) listener(changes);
+        announce();
+      };
+    }));
     this.queue = new WorkQueue(core, {
       begin: () => this.connections.restore(),
       afterTask: () => void (committer.isBatchFull && committer.commit()),
@@ -54,7 +61,7 @@ export class Store {
         await this.queries.refresh();
         await this.connections.flush(committer.head.sequence);
       },
-      recover: () => this.#recover(),
+      recover: () => this.restartLiveState("The store had a fault. Reconnect."),
     });
     this.calls = new Calls(core, this.queue, committer);
     this.actions = new Actions(core, this.calls, committer);
@@ -139,9 +146,9 @@ export class Store {
   }
 
   /** What clients hold is no longer known. They reconnect and resume by digest, so nothing is lost. */
-  #recover(): void {
+  restartLiveState(message: string): void {
     this.committer.discard();
-    this.connections.closeAll("unavailable", "The store had a fault. Reconnect.");
+    this.connections.closeAll("unavailable", message);
     this.#startLiveState();
   }
 }

@@ -1,5 +1,6 @@
 import type { Result } from "../protocol/messages.ts";
 import type { App } from "../schema/app.ts";
+import { fail } from "../values/errors.ts";
 import type { WireError } from "../values/wire-error.ts";
 
 const STATUS_BY_CODE = new Map([
@@ -32,6 +33,14 @@ export function resultResponse(result: Result): Response {
   return "error" in result
     ? errorResponse(result.error)
     : Response.json(result, { headers: { "Cache-Control": "no-store" } });
+}
+
+export function decodeSegment(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return fail("invalid_argument", "The URL is not valid percent-encoded UTF-8. Use encodeURIComponent.");
+  }
 }
 
 export function bearerToken(request: Request): string | null {

@@ -1,27 +1,19 @@
 import { checkStoreId } from "../engine/admit.ts";
 import { errorForCaller } from "../engine/report.ts";
 import type { App } from "../schema/app.ts";
-import { fail } from "../values/errors.ts";
+import { routeAdminRequest } from "./admin/routes.ts";
 import { reportingHost } from "./bindings.ts";
 import { callRoute } from "./call-route.ts";
 import { fileRoutes } from "./files/file-routes.ts";
-import { errorResponse, withCors } from "./http.ts";
+import { decodeSegment, errorResponse, withCors } from "./http.ts";
 import { socketRoute } from "./socket-route.ts";
 
 const STORE_ROUTE = /^\/stores\/([^/]+)(?:\/call\/([^/]+)|\/files(\/.*|))?$/;
 
-function decodeSegment(segment: string): string {
-  try {
-    return decodeURIComponent(segment);
-  } catch {
-    return fail("invalid_argument", "The URL is not valid percent-encoded UTF-8. Use encodeURIComponent.");
-  }
-}
-
 /** Answers Tidewire's routes, and gives `null` for any other request, for use beside another router. */
 export async function routeStoreRequest(app: App, request: Request, env: object): Promise<Response | null> {
   const [, store, path, filePath] = STORE_ROUTE.exec(new URL(request.url).pathname) ?? [];
-  if (store === undefined) return null;
+  if (store === undefined) return routeAdminRequest(app, request, env);
   const respond = async (): Promise<Response> => {
     try {
       const storeId = checkStoreId(decodeSegment(store), app.limits);

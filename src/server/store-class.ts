@@ -4,12 +4,16 @@ import { checkCrons } from "../engine/background/crons.ts";
 import { principalOf, type Admission } from "../engine/connections/attachment.ts";
 import { answerFileRequest, type FileRequest } from "../engine/files/file-requests.ts";
 import { Store } from "../engine/store.ts";
+import type { StoreListing } from "../protocol/admin.ts";
 import { SUBPROTOCOL } from "../protocol/handshake.ts";
 import { PING, PONG } from "../protocol/messages.ts";
 import type { App } from "../schema/app.ts";
 import { accelerate } from "../schema/validate.ts";
 import { unpackText } from "../values/text.ts";
 import type { Json } from "../values/value.ts";
+import { administer } from "./admin/administer.ts";
+import { answerDirectory, type DirectoryRequest } from "./admin/directory.ts";
+import { listStore } from "./admin/listing.ts";
 import { durableHost } from "./durable-host.ts";
 import { ADMISSION_HEADER, type RemoteCall, type StoreObject } from "./store-object.ts";
 
@@ -33,7 +37,8 @@ export function createStoreClass(app: App): StoreClass {
 
     /** Opened on first use, so that a failure reaches the caller and the next event tries again. */
     get #store(): Store {
-      return (this.#opened ??= new Store(app, durableHost(this.ctx, this.env)));
+      if (!this.#opened) void listStore((this.#opened = new Store(app, durableHost(this.ctx, this.env))));
+      return this.#opened;
     }
 
     override fetch(request: Request): Response {
@@ -88,6 +93,15 @@ export function createStoreClass(app: App): StoreClass {
     async tidewireFile(request: FileRequest, principalText: string): Promise<string> {
       const principal = principalOf(JSON.parse(principalText) as Json);
       return JSON.stringify(await answerFileRequest(this.#store, request, principal));
+    }
+
+    async tidewireAdmin(operation: string, inputText: string): Promise<string> {
+      const target = { app, state: this.ctx, env: this.env, open: () => this.#store };
+      return JSON.stringify(await administer(target, operation, inputText));
+    }
+
+    tidewireDirectory(request: DirectoryRequest): StoreListing | null {
+      return answerDirectory(this.ctx.storage.sql, request);
     }
 
     tidewireKick(principalId: string, reason: string): number {

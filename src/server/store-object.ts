@@ -1,7 +1,9 @@
 import type { FileRequest } from "../engine/files/file-requests.ts";
+import type { StoreListing } from "../protocol/admin.ts";
 import type { Result } from "../protocol/messages.ts";
 import type { FunctionKind } from "../schema/function-types.ts";
 import type { Json } from "../values/value.ts";
+import type { DirectoryRequest } from "./admin/directory.ts";
 
 /** Carries an `Admission` from the Worker to the object, on a request that the Worker builds from nothing. */
 export const ADMISSION_HEADER = "Tidewire-Admission";
@@ -21,6 +23,8 @@ export interface StoreObject {
   fetch(request: Request): Response | Promise<Response>;
   tidewireCall(callText: string): Promise<string>;
   tidewireFile(request: FileRequest, principalText: string): Promise<string>;
+  tidewireAdmin(operation: string, inputText: string): Promise<string>;
+  tidewireDirectory(request: DirectoryRequest): StoreListing | null | Promise<StoreListing | null>;
   tidewireKick(principalId: string, reason: string): number | Promise<number>;
 }
 

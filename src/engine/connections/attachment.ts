@@ -10,6 +10,8 @@ export interface Admission {
   /** An encoded `Principal`, or `null`. */
   principal: Json;
   expiresAtMs: number;
+  /** It showed the admin token, and may subscribe to internal queries. */
+  isAdmin?: true;
 }
 
 /** What a client is known to hold. It is saved only while the client has been sent every change. */

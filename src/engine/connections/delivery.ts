@@ -34,6 +34,7 @@ export interface UpdateParts {
 }
 
 export interface Recipient {
+  readonly attachment: { readonly isAdmin?: true };
   readonly principal: Principal | null;
   readonly identity: string;
   /** There is something to send. */
@@ -105,7 +106,7 @@ export class Delivery implements ViewListener {
       principal,
       identity,
       chars,
-      trusted: false,
+      trusted: this.#recipient.attachment.isAdmin === true,
       views: [],
       query: undefined,
       resultChanged: (query) => this.#resultChanged(subscription, query),

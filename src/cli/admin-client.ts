@@ -1,0 +1,75 @@
+import { ADMIN_PATH, type StoreListing } from "../protocol/admin.ts";
+import { messageOf } from "../values/errors.ts";
+import { decodeError, type WireError } from "../values/wire-error.ts";
+import { CliError } from "./failure.ts";
+
+const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/;
+
+/** The admin API of one deployment. */
+export class AdminClient {
+  /** Ends in the API's path. */
+  readonly url: string;
+  readonly token: string;
+
+  constructor(workerUrl: string) {
+    const url = URL.parse(workerUrl);
+    if (!url || !/^https?:$/.test(url.protocol))
+      throw new CliError(
+        "usage",
+        `"${workerUrl}" is no Worker's URL. Write it like https://app.example.com.`,
+      );
+    if (url.protocol === "http:" && !LOOPBACK.test(url.hostname))
+      throw new CliError("usage", "The token would travel unencrypted. Use an https:// URL.");
+    this.url = url.origin + url.pathname.replace(/\/+$/, "") + ADMIN_PATH;
+    this.token = process.env.TIDEWIRE_ADMIN_TOKEN?.trim() ?? "";
+    if (!/^[ -~]+$/.test(this.token))
+      throw new CliError(
+        "usage",
+        "Set TIDEWIRE_ADMIN_TOKEN to the Worker's ADMIN_TOKEN, which is ASCII text.",
+      );
+  }
+
+  /** Runs one of a store's operations. */
+  call<Answer>(storeId: string, operation: string, input: object = {}): Promise<Answer> {
+    // A URL would resolve these away.
+    if (/^\.{0,2}$/.test(storeId)) throw new CliError("usage", `"${storeId}" cannot be a store's id.`);
+    const path = `/stores/${encodeURIComponent(storeId)}/${operation}`;
+    return this.#request(path, { method: "POST", body: JSON.stringify(input) });
+  }
+
+  async *stores(prefix = ""): AsyncGenerator<StoreListing["stores"][number]> {
+    for (let after: string | null = ""; after !== null;) {
+      const query: URLSearchParams = new URLSearchParams({ prefix, after });
+      const page: StoreListing = await this.#request(`/stores?${query.toString()}`);
+      yield* page.stores;
+      after = page.next;
+    }
+  }
+
+  async #request<Answer>(path: string, init: RequestInit = {}): Promise<Answer> {
+    const headers = { Authorization: `Bearer ${this.token}`, "Content-Type": "application/json" };
+    let response: Response;
+    let text: string;
+    try {
+      response = await fetch(this.url + path, { ...init, headers, redirect: "manual" });
+      text = await response.text();
+    } catch (error) {
+      const cause = messageOf((error as Error).cause ?? error) || "the connection failed";
+      throw new CliError("unreachable", `No answer from ${this.url}: ${cause}. Check --url or TIDEWIRE_URL.`);
+    }
+    // Any other answer is the app's own, or a proxy's.
+    if (!response.headers.has("Tidewire-Admin")) {
+      const status = `${this.url} answered HTTP ${response.status}`;
+      if (response.status >= 500) throw new CliError("unreachable", `${status}. See the Worker's log.`);
+      throw new CliError(
+        "admin_off",
+        `${status}, and not as the admin API. Check the URL, and set the Worker's secret ADMIN_TOKEN.`,
+      );
+    }
+    const { value, error } = JSON.parse(text) as { value: Answer; error?: WireError };
+    if (response.headers.get("Tidewire-Admin") === "refused")
+      throw new CliError("token_refused", "The Worker refused the token. Check TIDEWIRE_ADMIN_TOKEN.");
+    if (error) throw decodeError(error);
+    return value;
+  }
+}

@@ -1,0 +1,57 @@
+import { createWriteStream, existsSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import type { Command } from "commander";
+import type { ExportHeader, ExportPage } from "../../protocol/export-format.ts";
+import { confirm } from "../confirm.ts";
+import { contextOf, type Context } from "../context.ts";
+import { counted, showProgress, tell } from "../output.ts";
+
+type Summary = { storeId: string; commit: number; rows: number; jobs: number };
+
+async function* download({ admin }: Context, summary: Summary): AsyncGenerator<string> {
+  const { storeId } = summary;
+  const begun = await admin.call<{ exportId: string; header: ExportHeader }>(storeId, "export.begin");
+  summary.commit = begun.header.commit;
+  yield `${JSON.stringify(begun.header)}\n`;
+  for (let page = 0; ; page++) {
+    const input = { exportId: begun.exportId, page };
+    const { text, rows, end } = await admin.call<ExportPage>(storeId, "export.read", input);
+    yield text;
+    if (end) return void Object.assign(summary, { rows, jobs: end.jobs });
+    showProgress(`Exported ${counted(rows, "row")}`);
+  }
+}
+
+/** The file appears only when it is whole, so a failure leaves an earlier backup as it was. */
+async function save(lines: AsyncIterable<string>, file: string): Promise<void> {
+  const partial = `${file}.${process.pid}.partial`;
+  try {
+    await pipeline(lines, createWriteStream(partial, { flush: true, mode: 0o600 }));
+    await rename(partial, file);
+  } finally {
+    await rm(partial, { force: true });
+  }
+}
+
+export function addExportCommand(program: Command): void {
+  program
+    .command("export")
+    .description("write a store's rows and waiting jobs, as of one commit, as JSON Lines")
+    .argument("<store>")
+    .argument("[file]", "without it, standard output")
+    .option("-y, --yes", "overwrite the file without asking")
+    .action(async (storeId: string, file: string | undefined, options: { yes?: boolean }) => {
+      const context = contextOf(program);
+      const summary = { storeId, commit: 0, rows: 0, jobs: 0 };
+      const describe = (): string =>
+        `Exported ${counted(summary.rows, "row")} and ${counted(summary.jobs, "job")} at commit ${summary.commit}.`;
+      if (file === undefined || file === "-") {
+        await pipeline(download(context, summary), process.stdout, { end: false });
+        return tell(describe());
+      }
+      if (existsSync(file)) await confirm(`This overwrites ${file}.`, options);
+      await save(download(context, summary), file);
+      context.report({ ...summary, file }, describe());
+    });
+}

@@ -1,0 +1,24 @@
+import { messageOf, TidewireError } from "../values/errors.ts";
+import { encodeError } from "../values/wire-error.ts";
+import { printJson, tell } from "./output.ts";
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, access: 3, declined: 4 } as const;
+
+const EXIT_BY_CODE = new Map<string, number>([
+  ["usage", EXIT.usage],
+  ["unreachable", EXIT.access],
+  ["token_refused", EXIT.access],
+  ["admin_off", EXIT.access],
+  ["declined", EXIT.declined],
+]);
+
+/** Says why a command failed, and gives its exit code. */
+export function reportFailure(thrown: unknown, isJson: boolean): number {
+  const error = thrown instanceof TidewireError ? thrown : new TidewireError("failed", messageOf(thrown));
+  tell(`error: ${error.message} (${error.code})`);
+  if (isJson) printJson({ error: encodeError(error) });
+  return error instanceof CliError ? (EXIT_BY_CODE.get(error.code) ?? EXIT.failed) : EXIT.failed;
+}
+
+/** Raised here and not by the app, whose codes may be anything and all exit alike. */
+export class CliError extends TidewireError {}

@@ -1,0 +1,35 @@
+import * as z from "zod/mini";
+import type { Result } from "../../protocol/messages.ts";
+import { validate } from "../../schema/validate.ts";
+import type { Json } from "../../values/value.ts";
+import { UNAVAILABLE } from "../report.ts";
+import type { Store } from "../store.ts";
+
+/** One thing that an administrator can ask of a store. */
+export interface AdminOperation {
+  /** Otherwise a store that does not exist is `not_found`, so that a mistyped id makes none. */
+  readonly createsStore?: boolean;
+  run(store: Store, input: unknown): Promise<Result>;
+}
+
+/** Any JSON, such as a value in its encoded form. */
+export const json = z.custom<Json>((value) => value !== undefined);
+
+export function parseInput<Input>(validator: z.ZodMiniType<Input>, input: unknown): Input {
+  return validate(validator, input, "input", "invalid_argument") as Input;
+}
+
+/** An operation that runs as a task of the store, with every earlier write committed. It answers JSON. */
+export function operation<Input>(
+  validator: z.ZodMiniType<Input>,
+  work: (store: Store, input: Input) => unknown,
+): AdminOperation {
+  return {
+    run: (store, input) =>
+      store.calls.inTurn("admin", async () => {
+        const parsed = parseInput(validator, input);
+        if (!store.committer.commit()) return { error: UNAVAILABLE };
+        return { value: ((await work(store, parsed)) ?? null) as Json };
+      }),
+  };
+}

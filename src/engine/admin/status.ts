@@ -1,0 +1,71 @@
+import type { IndexStatus, JobStatus, StoreStatus, TableStatus } from "../../protocol/admin.ts";
+import { remainingDuplicates } from "../background/index-builder.ts";
+import { migrationStatus } from "../background/migrations.ts";
+import type { Core } from "../core.ts";
+import type { Sql, SqlValue } from "../host.ts";
+import type { StoredIndex, StoredSearchIndex, StoredTable } from "../storage/catalog.ts";
+import type { Store } from "../store.ts";
+
+const LISTED_JOBS = 20;
+const LISTED_PRINCIPALS = 100;
+
+export function countOf(sql: Sql, from: string, ...parameters: SqlValue[]): number {
+  return sql.run<[number]>(`SELECT count(*) FROM ${from}`, ...parameters)[0]![0];
+}
+
+function indexStatus(core: Core, table: StoredTable, index: StoredIndex | StoredSearchIndex): IndexStatus {
+  const { name, fields, builtThrough } = index;
+  const builtRows =
+    builtThrough === undefined ? null : countOf(core.sql, `${table.sqlName} WHERE rowid <= ?`, builtThrough);
+  if (!("column" in index)) return { name, kind: "search", fields, builtRows, duplicates: [] };
+  const kind = index.unique ? "unique" : "index";
+  return { name, kind, fields, builtRows, duplicates: remainingDuplicates(core, table, index) };
+}
+
+function tableStatus(core: Core, table: StoredTable): TableStatus {
+  return {
+    name: table.name,
+    rows: countOf(core.sql, table.sqlName),
+    isInSchema: Object.hasOwn(core.app.schema.tables, table.name),
+    indexes: [...table.indexes, ...table.searchIndexes].map((index) => indexStatus(core, table, index)),
+  };
+}
+
+function listJobs(sql: Sql, selection: string): JobStatus[] {
+  return sql
+    .run<[string, string, number | null, number, string | null, string | null]>(
+      `SELECT id, path, run_at_ms, attempts, cron, error FROM tidewire_jobs ${selection} LIMIT ${LISTED_JOBS}`,
+    )
+    .map(([id, path, runAtMs, attempts, cron, error]) => {
+      return { id, path, runAtMs, attempts, cron, error: JSON.parse(error ?? "null") as JobStatus["error"] };
+    });
+}
+
+function connectionStatus({ connections: { all } }: Store): StoreStatus["connections"] {
+  const counts = new Map<string | null, number>();
+  for (const id of all.map(({ principal }) => principal?.id ?? null))
+    counts.set(id, (counts.get(id) ?? 0) + 1);
+  const principals = Array.from(counts, ([id, count]) => ({ id, count })).sort((a, b) => b.count - a.count);
+  return { count: all.length, principals: principals.slice(0, LISTED_PRINCIPALS) };
+}
+
+/** Counts every row, so it is for people and not for polling. */
+export function storeStatus(store: Store): StoreStatus {
+  const { core, committer } = store;
+  const { sql } = core;
+  return {
+    storeId: core.host.storeId,
+    commit: committer.head.sequence,
+    liveBytes: committer.head.liveBytes,
+    maxLiveBytes: core.limits.liveDataBytes,
+    tables: core.catalog.tables.map((table) => tableStatus(core, table)),
+    migrations: migrationStatus(store),
+    jobs: {
+      waiting: countOf(sql, "tidewire_jobs WHERE run_at_ms IS NOT NULL"),
+      failed: countOf(sql, "tidewire_jobs WHERE run_at_ms IS NULL"),
+      next: listJobs(sql, "WHERE run_at_ms IS NOT NULL ORDER BY run_at_ms"),
+      lastFailed: listJobs(sql, "WHERE run_at_ms IS NULL ORDER BY rowid DESC"),
+    },
+    connections: connectionStatus(store),
+  };
+}

@@ -1,0 +1,57 @@
+import type { Json } from "../values/value.ts";
+
+// What the admin API answers, declared once for the server, the command line and the dashboard.
+
+/** Under the package's name, so that an app keeps `/admin` for itself. */
+export const ADMIN_PATH = "/tidewire/admin";
+
+export type StoreListing = {
+  stores: { id: string; listedAtMs: number }[];
+  /** Pass this as `after` for the next page; `null` on the last. */
+  next: string | null;
+};
+
+export type IndexStatus = {
+  name: string;
+  kind: "index" | "unique" | "search";
+  fields: readonly string[];
+  /** How many of the table's rows a build has passed; `null` once the index is ready. */
+  builtRows: number | null;
+  /** Some groups of ids that share a key of this unique index. */
+  duplicates: string[][];
+};
+
+export type TableStatus = { name: string; rows: number; isInSchema: boolean; indexes: IndexStatus[] };
+
+export type JobStatus = {
+  id: string;
+  path: string;
+  /** `null` for a job that has failed for good. */
+  runAtMs: number | null;
+  attempts: number;
+  cron: string | null;
+  error: { code: string; message: string } | null;
+};
+
+export type MigrationProgress = {
+  name: string;
+  state: "waiting" | "running" | "failed" | "done";
+  rowsDone: number;
+  error?: { code: string; message: string; table?: string; rowId?: string };
+};
+
+export type StoreStatus = {
+  storeId: string;
+  commit: number;
+  liveBytes: number;
+  maxLiveBytes: number;
+  /** With indexes and bookkeeping. Only a Durable Object knows it. */
+  databaseBytes?: number;
+  tables: TableStatus[];
+  migrations: MigrationProgress[];
+  jobs: { waiting: number; failed: number; next: JobStatus[]; lastFailed: JobStatus[] };
+  connections: { count: number; principals: { id: string | null; count: number }[] };
+};
+
+/** Whom a function is run or watched as, with its claims encoded. */
+export type AdminPrincipal = { id: string; claims?: Record<string, Json> };
