@@ -4,6 +4,7 @@ import type { Principal } from "../../schema/register.ts";
 import { Digest } from "../../values/digest.ts";
 import type { LiveQueries } from "../live/live-queries.ts";
 import type { LiveQuery, Subscriber } from "../live/live-query.ts";
+import { netOperations } from "../live/net-operations.ts";
 import type { View, ViewListener } from "../live/view.ts";
 import { snapshotByCopy } from "./window-copy.ts";
 
@@ -24,6 +25,8 @@ interface OwedView {
   digest: string | undefined;
   /** Whether the client already follows the view, rather than having offered a stored copy. */
   isLive: boolean;
+  /** Whether the client need not be told if the view goes again. */
+  isUnannounced?: boolean;
 }
 
 export interface UpdateParts {
@@ -151,7 +154,7 @@ export class Delivery implements ViewListener {
     this.#recipient.onOwed();
   }
 
-  /** Takes entries until they pass `roomChars`, leaving any snapshot larger than `largestSnapshotChars`. */
+  /** Takes entries until they pass `roomChars`, leaving any snapshot or patch larger than `largestSnapshotChars`. */
   take(roomChars: number, largestSnapshotChars: number): UpdateParts {
     const parts: UpdateParts = {
       views: [],
@@ -169,7 +172,7 @@ export class Delivery implements ViewListener {
       if (chars >= roomChars) return parts;
       const query = subscription.query as LiveQuery;
       const isCurrent = subscription.digest === query.digest;
-      const patches = isCurrent ? "" : query.history.since(subscription.digest);
+      const patches = isCurrent ? "" : query.history.since(subscription.digest, largestSnapshotChars);
       if (patches === undefined && query.bytes > largestSnapshotChars) return parts;
       const body =
         patches === undefined ? query.text : `{"base":"${subscription.digest}","patches":[${patches}]}`;
@@ -198,9 +201,9 @@ export class Delivery implements ViewListener {
   ): string | undefined {
     if (!view) return `["${id}"]`;
     this.#queries.views.load(view);
-    const operations = digest === view.digest ? "" : view.history.since(digest);
+    const operations = digest === view.digest ? "" : view.history.since(digest, largestSnapshotChars);
     if (operations !== undefined)
-      return `["${id}","${view.digest}",[${operations}]${isLive ? "" : `,"${digest}"`}]`;
+      return `["${id}","${view.digest}",[${isLive ? operations : netOperations(operations)}]${isLive ? "" : `,"${digest}"`}]`;
     return view.bytes > largestSnapshotChars
       ? undefined
       : (this.#movedWindowText(view) ?? `["${id}","${view.digest}",[${view.snapshot()}],true]`);
@@ -237,13 +240,20 @@ export class Delivery implements ViewListener {
     if (before + step > 0) this.#viewCounts.set(view, before + step);
     if (before === 0) {
       view.listeners.add(this);
-      this.#owedViews.set(view.id, { digest: this.offeredViews.get(view.id), isLive: false, ...owed, view });
+      this.#owedViews.set(view.id, {
+        digest: this.offeredViews.get(view.id),
+        isLive: false,
+        isUnannounced: !owed,
+        ...owed,
+        view,
+      });
     } else if (before + step === 0) {
       this.#viewCounts.delete(view);
       view.listeners.delete(this);
       // A view that was dropped and made again has the same id, and its successor is already owed.
-      if (owed?.view && owed.view !== view) return;
-      this.#owedViews.set(view.id, { digest: view.digest, isLive: true, ...owed, view: undefined });
+      if (owed?.view && owed.view !== view) return void (owed.isUnannounced = false);
+      if (owed?.isUnannounced) this.#owedViews.delete(view.id);
+      else this.#owedViews.set(view.id, { digest: view.digest, isLive: true, ...owed, view: undefined });
     } else return;
     this.#recipient.onReshaped();
   }

@@ -27,16 +27,19 @@ export class History {
     this.#pool.hold(this, this.#chars + patches.length * PATCH_OVERHEAD_BYTES);
   }
 
-  /** The patches from that state to the present one, joined by commas; `undefined` if they are gone. */
-  since(digest: string | undefined): string | undefined {
+  /** The patches from that state to the present one, joined by commas; `undefined` if they are gone or too long. */
+  since(digest: string | undefined, mostChars = Infinity): string | undefined {
     const patches = this.#patches;
     const start = patches.findLastIndex(({ base }) => base === digest);
     if (start === -1) return undefined;
-    if (start === patches.length - 1) return patches[start]!.text;
-    return patches
-      .slice(start)
-      .map(({ text }) => text)
-      .join(",");
+    const text =
+      start === patches.length - 1
+        ? patches[start]!.text
+        : patches
+            .slice(start)
+            .map((patch) => patch.text)
+            .join(",");
+    return text.length > mostChars ? undefined : text;
   }
 
   clear(): void {
