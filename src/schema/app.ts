@@ -31,6 +31,7 @@ const CEILINGS: Partial<Limits> = {
   mutationBytesWritten: 32 * 2 ** 20,
   mutationJobs: Infinity,
   subscriptions: 10_000,
+  storeSubscriptionBytes: 96 * 2 ** 20,
   memoryBytes: 96 * 2 ** 20,
   liveDataBytes: 10_000_000_000,
   mutationsPerSecond: Infinity,

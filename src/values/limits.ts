@@ -28,6 +28,7 @@ export const DEFAULT_LIMITS = {
   pushMutations: 400,
   pushBytes: MIB,
   subscriptions: 1000,
+  storeSubscriptionBytes: 32 * MIB,
   memoryBytes: 48 * MIB,
   liveDataBytes: 5_000_000_000,
   mutationsPerSecond: 5000,

@@ -48,7 +48,7 @@ export class Connection implements Recipient, PushSender {
     this.principal = principalOf(attachment.principal);
     this.identity = canonicalText(attachment.principal);
     this.#owner = owner;
-    this.delivery = new Delivery(owner.queries, this, limits.subscriptions);
+    this.delivery = new Delivery(owner.queries, this, limits, owner.memory);
     this.outflow = new Outflow(socket, owner);
     this.frameAllowance = new TokenBucket(limits.framesPerSecond);
     this.#mutationAllowance = new TokenBucket(limits.mutationsPerSecond);

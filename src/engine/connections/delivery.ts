@@ -1,12 +1,15 @@
 import { MAX_SUBSCRIPTION_CHARS, SYNC_PATH } from "../../protocol/messages.ts";
-import type { ResultUpdate, SubscribeRequest } from "../../protocol/messages.ts";
+import type { SubscribeRequest } from "../../protocol/messages.ts";
 import type { Principal } from "../../schema/register.ts";
 import { Digest } from "../../values/digest.ts";
+import type { Limits } from "../../values/limits.ts";
 import type { LiveQueries } from "../live/live-queries.ts";
 import type { LiveQuery, Subscriber } from "../live/live-query.ts";
+import type { Memory } from "../live/memory.ts";
 import { netOperations } from "../live/net-operations.ts";
 import type { View, ViewListener } from "../live/view.ts";
 import { snapshotByCopy } from "./window-copy.ts";
+import { heldBytes, refusalText, type SubscriptionLimit } from "./subscription-limits.ts";
 
 const MAX_REFUSALS = 10_000;
 
@@ -56,8 +59,9 @@ export class Delivery implements ViewListener {
   readonly offeredViews = new Map<string, string>();
   #subscriptionChars = 0;
   #syncId: number | undefined;
-  readonly #maxSubscriptions: number;
-  readonly #refusedIds: number[] = [];
+  readonly #limits: Limits;
+  readonly #memory: Memory;
+  readonly #refused: [id: number, SubscriptionLimit][] = [];
   readonly #queries: LiveQueries;
   readonly #recipient: Recipient;
   readonly #viewCounts = new Map<View, number>();
@@ -66,14 +70,15 @@ export class Delivery implements ViewListener {
   readonly #windows = new Set<Subscription>();
   readonly #failed = new Set<Subscription>();
 
-  constructor(queries: LiveQueries, recipient: Recipient, maxSubscriptions: number) {
-    this.#maxSubscriptions = maxSubscriptions;
+  constructor(queries: LiveQueries, recipient: Recipient, limits: Limits, memory: Memory) {
+    this.#limits = limits;
+    this.#memory = memory;
     this.#queries = queries;
     this.#recipient = recipient;
   }
 
   get isOwed(): boolean {
-    return this.#owedViews.size + this.#owedResults.size + this.#refusedIds.length > 0;
+    return this.#owedViews.size + this.#owedResults.size + this.#refused.length > 0;
   }
 
   /** An error may not come again when the query is run after hibernation. */
@@ -95,11 +100,14 @@ export class Delivery implements ViewListener {
     const hasSync = this.#syncId !== undefined && this.subscriptions.has(this.#syncId);
     if (path === SYNC_PATH && !hasSync) this.#syncId = id;
     else if (
-      this.subscriptions.size - Number(hasSync) >= this.#maxSubscriptions ||
+      this.subscriptions.size - Number(hasSync) >= this.#limits.subscriptions ||
       this.#subscriptionChars + chars > MAX_SUBSCRIPTION_CHARS
     ) {
-      return this.#refusedIds.push(id) <= MAX_REFUSALS;
+      return this.#refused.push([id, "subscriptions"]) <= MAX_REFUSALS;
     }
+    if (this.#memory.subscriptionBytes + heldBytes(chars) > this.#limits.storeSubscriptionBytes)
+      return this.#refused.push([id, "storeSubscriptionBytes"]) <= MAX_REFUSALS;
+    this.#memory.subscriptionBytes += heldBytes(chars);
     const subscription: Subscription = {
       id,
       path,
@@ -129,6 +137,7 @@ export class Delivery implements ViewListener {
     this.subscriptions.delete(id);
     this.#windows.delete(subscription);
     this.#subscriptionChars -= subscription.chars;
+    this.#memory.subscriptionBytes -= heldBytes(subscription.chars);
     this.#owedResults.delete(subscription);
     this.#failed.delete(subscription);
     this.#hold(subscription, []);
@@ -158,7 +167,7 @@ export class Delivery implements ViewListener {
   take(roomChars: number, largestSnapshotChars: number): UpdateParts {
     const parts: UpdateParts = {
       views: [],
-      results: this.#refusedIds.splice(0).map((id) => this.#refusalText(id)),
+      results: this.#refused.splice(0).map(([id, limit]) => refusalText(id, limit, this.#limits)),
     };
     let chars = 0;
     for (const [id, owed] of this.#owedViews) {
@@ -183,15 +192,6 @@ export class Delivery implements ViewListener {
       this.#owedResults.delete(subscription);
     }
     return parts;
-  }
-
-  #refusalText(id: number): string {
-    const maximum = this.#maxSubscriptions;
-    const message =
-      `The connection exceeds the limit subscriptions (${maximum}), or 4 MiB of their arguments. ` +
-      "Stop some, or return several views from one query.";
-    const error = { code: "limit_exceeded", message, data: { limit: "subscriptions", maximum } };
-    return JSON.stringify([id, "", { error }] satisfies ResultUpdate);
   }
 
   #viewText(

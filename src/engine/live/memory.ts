@@ -9,6 +9,8 @@ export class Memory {
   readonly frameCapacityBytes: number;
   /** Sent, and asked about, but not yet acknowledged. */
   frameBytes = 0;
+  /** Subscriptions cannot be made again from the disk, so they have a limit of their own. */
+  subscriptionBytes = 0;
 
   constructor(budgetBytes: number) {
     this.values = new MemoryPool(budgetBytes / 3, (owner) => owner.forgetValue());
