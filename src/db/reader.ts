@@ -112,6 +112,8 @@ export class Reader {
     if (!search)
       fail("invalid_argument", "search works only in server queries and actions. Move it to a query.");
     this.depend(wholeIndex(table));
+    if ((options.limit ?? 0) > this.limits.queryRowsRead)
+      exceeded("queryRowsRead", this.limits, "The search's limit", "Ask for fewer rows.");
     const found = search(table, index, text, options);
     this.#count(found.length);
     return found;

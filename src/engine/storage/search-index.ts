@@ -6,24 +6,13 @@ import { fieldAt } from "../../values/key-range.ts";
 import type { RowImage } from "../../values/row-image.ts";
 import { isPlainObject } from "../../values/value.ts";
 import type { Sql } from "../host.ts";
+import { wordsOf } from "./search-words.ts";
 import { imageOf, ROW_COLUMNS, type StoredRow } from "./stored-row.ts";
 
 type SearchTable = SearchIndexSpec & { readonly sqlName: string };
 
 const MAX_SEARCH_WORDS = 32;
-const WORD = /[\p{L}\p{N}\p{M}]+/gu;
-const UNSPACED_LETTER =
-  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]\p{M}*/gu;
-
-/** Words without case or accents. Scripts without spaces give a token a character, matched as a phrase. */
-function wordsOf(text: string): string[] {
-  const folded = text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .normalize("NFC")
-    .toLowerCase();
-  return (folded.match(WORD) ?? []).map((word) => word.replace(UNSPACED_LETTER, " $& ").trim());
-}
+const MAX_SEARCH_CHARS = 1024;
 
 /** A filter is a token of its own, so FTS5 applies it before ranking and before the limit. */
 function filterToken(field: string, value: unknown): string {
@@ -74,6 +63,10 @@ export function updateSearchEntry(
   }
 }
 
+function tooLong(limit: string, maximum: number, unit: string): never {
+  fail("limit_exceeded", `A search has at most ${maximum} ${unit}. Use fewer.`, { limit, maximum });
+}
+
 export function searchRows(
   sql: Sql,
   rowsTable: string,
@@ -87,14 +80,10 @@ export function searchRows(
     }
     return value === undefined ? [] : ` AND filters : "${filterToken(field, value)}"`;
   });
+  if (text.length > MAX_SEARCH_CHARS) tooLong("searchChars", MAX_SEARCH_CHARS, "characters");
   const words = wordsOf(text);
   if (words.length === 0) return [];
-  if (words.length > MAX_SEARCH_WORDS) {
-    fail("limit_exceeded", `A search has at most ${MAX_SEARCH_WORDS} words. Use fewer.`, {
-      limit: "searchWords",
-      maximum: MAX_SEARCH_WORDS,
-    });
-  }
+  if (words.length > MAX_SEARCH_WORDS) tooLong("searchWords", MAX_SEARCH_WORDS, "words");
   // Words hold only letters, digits and marks, so nothing that a user types can end the quotes.
   const match = `words : (${words.map((word) => `"${word}"`).join(" ")} *)${filters.join("")}`;
   const { sqlName } = index;

@@ -1,0 +1,35 @@
+// These rules decide what is stored in search indexes. Changing them changes the storage format.
+
+const WORD = /[\p{L}\p{N}][\p{L}\p{N}\p{M}]*/gu;
+const UNSPACED_LETTER =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}ー]\p{M}*/gu;
+/** Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel marks, and marks that only style a character. */
+const IGNORED =
+  /(?=\p{M})[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u20d0-\u20ff]|\p{Variation_Selector}|\u00ad/gu;
+/** Letters that people type in a plainer form, though Unicode does not take them apart. */
+const PLAIN_FORMS: Record<string, string> = {
+  ß: "ss",
+  æ: "ae",
+  œ: "oe",
+  ø: "o",
+  ł: "l",
+  đ: "d",
+  ħ: "h",
+  ı: "i",
+  ς: "σ",
+};
+const HAS_PLAIN_FORM = new RegExp(`[${Object.keys(PLAIN_FORMS).join("")}]`, "g");
+
+/**
+ * Words without case or accents, which hold only letters, digits, marks and spaces. Scripts without spaces
+ * give a token a character, to be matched as a phrase.
+ */
+export function wordsOf(text: string): string[] {
+  const folded = text
+    .normalize("NFKD")
+    .replace(IGNORED, "")
+    .normalize("NFC")
+    .toLowerCase()
+    .replace(HAS_PLAIN_FORM, (letter) => PLAIN_FORMS[letter] as string);
+  return (folded.match(WORD) ?? []).map((word) => word.replace(UNSPACED_LETTER, " $& ").trim());
+}
