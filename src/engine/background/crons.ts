@@ -16,10 +16,12 @@ export function nextCronMs(schedule: string, afterMs: number): number | undefine
 export function checkCrons(app: App): void {
   for (const [name, { schedule, fn, args }] of Object.entries(app.crons ?? {})) {
     try {
-      nextCronMs(schedule, 0);
+      if (nextCronMs(schedule, 0) === undefined) throw new Error(`"${schedule}" names no time that exists.`);
+      if (fn.auth === "required")
+        throw new Error("Jobs have no principal. Make its function internal instead.");
       parseArguments(fn, encode(orNoArguments(args), "args"));
     } catch (error) {
-      fail("invalid_definition", `Mend the schedule or arguments of the cron "${name}": ${messageOf(error)}`);
+      fail("invalid_definition", `Mend the cron "${name}": ${messageOf(error)}`);
     }
   }
 }

@@ -12,6 +12,8 @@ import type { Job, JobTable } from "./job-table.ts";
 const JOBS_PER_STEP = 100;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 3_600_000;
+/** A job that was this late when the store woke may be what reset it. */
+const SUSPECT_LATENESS_MS = 5000;
 
 /** Runs due jobs: a mutation exactly once, an action at least once. */
 export class JobRunner implements BackgroundWork {
@@ -19,23 +21,31 @@ export class JobRunner implements BackgroundWork {
   readonly #committer: Committer;
   readonly #jobs: JobTable;
   readonly #actions: Actions;
+  readonly #actionPaths: string[];
+  /** By when every running action has passed its deadline. */
+  #poolFreeAtMs = 0;
 
   constructor(core: Core, committer: Committer, actions: Actions) {
     this.#core = core;
     this.#committer = committer;
     this.#jobs = committer.jobs;
     this.#actions = actions;
+    this.#actionPaths = [...core.app.registry.byPath].flatMap(([path, { kind }]) =>
+      kind === "action" ? path : [],
+    );
   }
 
+  /** While the pool is full, action jobs wait unwritten; the next to finish sets the alarm for them. */
   dueAtMs(): number | undefined {
-    return this.#jobs.earliestMs();
+    if (!this.#actions.isFull) return this.#jobs.earliestMs();
+    return Math.min(this.#jobs.earliestExceptMs(this.#actionPaths) ?? Infinity, this.#poolFreeAtMs);
   }
 
   async step(isRetry: boolean): Promise<void> {
     const { app, runtime } = this.#core;
     for (let count = 0; count < JOBS_PER_STEP; count++) {
       // Each job is chosen after the one before has committed, since that one may have cancelled it.
-      const job = this.#jobs.firstDue(runtime.nowMs());
+      const job = this.#jobs.firstDue(runtime.nowMs(), this.#actions.isFull ? this.#actionPaths : []);
       if (!job) return;
       if (job.cron !== undefined) this.#tick(job, job.cron);
       else if (app.registry.byPath.get(job.path)?.kind === "action") this.#startAction(job);
@@ -57,7 +67,8 @@ export class JobRunner implements BackgroundWork {
   async #runMutation(job: Job, isRetry: boolean): Promise<void> {
     const { runtime, host } = this.#core;
     if (job.attempts >= MAX_RECORDED_ATTEMPTS) return this.#fail(job, job.attempts, KEEPS_RESETTING);
-    if (isRetry) {
+    // Waking sets an overdue alarm afresh, and then the platform no longer calls it a retry.
+    if (isRetry || job.runAtMs < this.#core.wokeAtMs - SUSPECT_LATENESS_MS) {
       this.#jobs.reschedule(job.id, job.runAtMs, job.attempts + 1);
       await host.sync();
     }
@@ -78,10 +89,9 @@ export class JobRunner implements BackgroundWork {
 
   #startAction(job: Job): void {
     const { runtime, limits } = this.#core;
-    if (this.#actions.isFull)
-      return this.#jobs.reschedule(job.id, runtime.nowMs() + FIRST_RETRY_MS, job.attempts);
     if (job.attempts >= limits.jobAttempts) return this.#fail(job, job.attempts, KEEPS_RESETTING);
     const attempts = job.attempts + 1;
+    this.#poolFreeAtMs = runtime.nowMs() + limits.actionMs + FIRST_RETRY_MS;
     const retryMs = backoffMs(runtime, job.attempts, 2 * FIRST_RETRY_MS, LONGEST_RETRY_MS);
     // If the store is reset meanwhile, the job comes due again once its deadline has passed.
     this.#jobs.reschedule(job.id, runtime.nowMs() + limits.actionMs + retryMs, attempts);

@@ -18,6 +18,7 @@ export interface Job extends NewJob {
 }
 
 const KEPT_FAILED_JOBS = 1000;
+const NOT_HELD_BACK = "(cron IS NOT NULL OR path NOT IN (SELECT value FROM json_each(?)))";
 
 /** Waiting jobs, and failed ones, which have no time. */
 export class JobTable {
@@ -51,11 +52,20 @@ export class JobTable {
     return this.#sql.run<[number | null]>("SELECT min(run_at_ms) FROM tidewire_jobs")[0]?.[0] ?? undefined;
   }
 
-  firstDue(nowMs: number): Job | undefined {
+  /** Like `earliestMs`, without the jobs of these functions. */
+  earliestExceptMs(paths: string[]): number | undefined {
+    return this.#sql.run<[number]>(
+      `SELECT run_at_ms FROM tidewire_jobs WHERE run_at_ms IS NOT NULL AND ${NOT_HELD_BACK} ORDER BY run_at_ms LIMIT 1`,
+      JSON.stringify(paths),
+    )[0]?.[0];
+  }
+
+  firstDue(nowMs: number, exceptPaths: string[]): Job | undefined {
     const [row] = this.#sql.run<[string, string, string, number, string | null, number]>(
       `SELECT id, path, args, run_at_ms, cron, attempts FROM tidewire_jobs
-       WHERE run_at_ms <= ? ORDER BY run_at_ms, rowid LIMIT 1`,
+       WHERE run_at_ms <= ? AND ${NOT_HELD_BACK} ORDER BY run_at_ms, rowid LIMIT 1`,
       nowMs,
+      JSON.stringify(exceptPaths),
     );
     if (!row) return undefined;
     const [id, path, args, runAtMs, cron, attempts] = row;
