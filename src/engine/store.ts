@@ -1,6 +1,7 @@
 import type { Result } from "../protocol/messages.ts";
 import type { App } from "../schema/app.ts";
 import type { FunctionKind } from "../schema/function-types.ts";
+import { fail } from "../values/errors.ts";
 import type { RowChange } from "../values/row-image.ts";
 import { Actions } from "./actions.ts";
 import { Alarm } from "./background/alarm.ts";
@@ -102,6 +103,11 @@ export class Store {
   async call(call: StoreCall): Promise<Result> {
     try {
       const { kind } = this.core.findFunction(call.path, call.kind, call.trusted);
+      if (kind === "action" && call.idempotencyKey !== undefined)
+        fail(
+          "invalid_argument",
+          "An idempotency key cannot make an action run once. Call a mutation that schedules it.",
+        );
       if (kind === "action") return await this.actions.run(call);
       return await (kind === "query"
         ? this.calls.query(call)

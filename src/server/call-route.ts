@@ -20,12 +20,16 @@ async function readArguments(request: Request, limits: Limits): Promise<Json> {
       exceeded("argumentBytes", limits, "The request's body", "Send less at once.");
     chunks.push(chunk);
   }
-  const text = await new Blob(chunks).text();
+  const body = await new Blob(chunks).arrayBuffer();
   let args: Json;
   try {
+    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(body);
     args = JSON.parse(text.trim() || "{}") as Json;
   } catch {
-    return fail("invalid_argument", "The request's body is not JSON. Send the arguments as a JSON object.");
+    return fail(
+      "invalid_argument",
+      "The request's body is not JSON in UTF-8. Send the arguments as a JSON object.",
+    );
   }
   if (!isShallow(args)) exceeded("valueDepth", limits, "The request's body", "Flatten it.");
   if (!hasOnlyFiniteNumbers(args))

@@ -1,6 +1,7 @@
 import { checkId } from "../db/table-handle.ts";
 import { valueOrThrow } from "../engine/actions.ts";
 import { checkStoreId, encodePrincipal } from "../engine/admit.ts";
+import { report, UNAVAILABLE } from "../engine/report.ts";
 import type { App } from "../schema/app.ts";
 import { orNoArguments } from "../schema/arguments.ts";
 import type {
@@ -12,7 +13,7 @@ import type {
 } from "../schema/function-types.ts";
 import type { Principal } from "../schema/register.ts";
 import { encode } from "../values/codec.ts";
-import { storeStub } from "./bindings.ts";
+import { reportingHost, storeStub } from "./bindings.ts";
 import { callStore } from "./store-object.ts";
 
 /** With a key, a repeated mutation gets the first one's outcome and has no second effect. */
@@ -50,7 +51,11 @@ export function getStore(
       const args = encode(orNoArguments(given), "args", { limits });
       const call = { path: app.registry.pathOf(fn), kind, args, principal, trusted: true, idempotencyKey };
       // A stub stays broken after its object resets, so each call takes a new one.
-      return valueOrThrow(await callStore(storeStub(env, storeId), call));
+      const result = await callStore(storeStub(env, storeId), call).catch((error: unknown) => {
+        const requestId = report(app, reportingHost(env, storeId), error, call.path);
+        return { error: { ...UNAVAILABLE, data: { requestId } } };
+      });
+      return valueOrThrow(result);
     }) as unknown as Caller<Kind, Options>;
   return {
     query: caller("query"),

@@ -70,6 +70,7 @@ export async function withCors(
   const origin = request.headers.get("Origin");
   response.headers.append("Vary", "Origin");
   if (origin !== null) response.headers.set("Access-Control-Allow-Origin", origin);
+  if (origin !== null) response.headers.append("Access-Control-Expose-Headers", "Retry-After");
   if (isPreflight) {
     response.headers.set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key");
     response.headers.set("Access-Control-Max-Age", "7200");

@@ -69,8 +69,9 @@ function handle(
   if (frame.type === "hello") return greet(services, connection, frame);
   if (frame.type === "ask") {
     const { id } = frame;
+    // In a later round, so that the update with what an action wrote is sent first.
     return void answer(services, connection, frame).then((result) =>
-      connection.send({ type: "answer", id, ...result }),
+      services.queue.add({ run: () => connection.send({ type: "answer", id, ...result }) }),
     );
   }
   // The client sends these again when it has read that it must resynchronise.
