@@ -5,7 +5,7 @@ import { fail, type TidewireError } from "../values/errors.ts";
 import { secureHash } from "../values/ids.ts";
 import { DEFAULT_LIMITS } from "../values/limits.ts";
 import { isWellFormed } from "../values/text.ts";
-import type { Json } from "../values/value.ts";
+import { sameJson, type Json } from "../values/value.ts";
 import { decodeError } from "../values/wire-error.ts";
 import type { Environment } from "./environment.ts";
 import type { Link } from "./link.ts";
@@ -37,6 +37,8 @@ interface Room {
   readonly listeners: Set<Listener>;
   readonly others: Map<string, PresenceMember>;
   state: Json;
+  /** The listener that set the state, which goes when that one does. */
+  owner?: Listener;
   isUnsent: boolean;
 }
 
@@ -74,12 +76,17 @@ export class Rooms {
     if (room.others.size > 0) queueMicrotask(() => this.#tell(room));
     this.#send();
     const change = (state: Json): void => {
+      room.isUnsent ||= room.listeners.size === 0 || !sameJson(room.state, state);
       room.state = state;
-      room.isUnsent = true;
+      room.owner = listener;
       this.#send();
     };
     const leave = (): void =>
-      void (room.listeners.delete(listener) && room.listeners.size === 0 && change(null));
+      void (
+        room.listeners.delete(listener) &&
+        (room.listeners.size === 0 || room.owner === listener) &&
+        change(null)
+      );
     const set = (state: unknown): void => {
       if (room.listeners.has(listener)) change(encodeWithin(state, "state", "presenceBytes", DEFAULT_LIMITS));
     };

@@ -83,6 +83,10 @@ export function defineApp<
   options.origins?.forEach(checkOrigin);
   const registry = new Registry(options.functions);
   if (options.files) checkFileOptions(options.files, registry);
+  for (const [name, { access }] of Object.entries(options.presence ?? {})) {
+    if (access && !registry.has(access))
+      fail("invalid_definition", `Mount the access query of the presence kind "${name}" in functions.`);
+  }
   for (const [name, { fn }] of Object.entries(options.crons ?? {})) {
     if (!registry.has(fn))
       fail("invalid_definition", `Mount the function of the cron "${name}" in functions.`);

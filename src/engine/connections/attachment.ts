@@ -20,7 +20,7 @@ export interface Session {
   subscriptions: [id: number, path: string, args: Json, window?: PageWindow][];
   /** Of the ids of its views, to notice a query that gives other views when run again. */
   viewsDigest: string;
-  rooms: [kind: string, room: string, state: Json][];
+  rooms: [kind: string, room: string, state: Json, isBehind?: true][];
 }
 
 /** What survives hibernation with a socket. */

@@ -42,7 +42,7 @@ export class Connections implements ConnectionOwner {
     this.runtime = core.runtime;
     this.queries = queries;
     this.memory = memory;
-    this.presence = new Presence(core, queries);
+    this.presence = new Presence(core, queries, () => queue.wake());
     this.#queue = queue;
   }
 
@@ -74,7 +74,8 @@ export class Connections implements ConnectionOwner {
 
   socketClosed(socket: HostSocket): void {
     // Unless others could see it in a room, a socket that closes is no reason to wake every subscription.
-    if (this.#dormant) return this.#bySocket.get(socket)?.markClosed();
+    const known = this.#bySocket.get(socket);
+    if (known) return known.markClosed();
     const attachment = readAttachment(socket);
     if (!attachment || attachment.phase === "closed") return;
     if (!attachment.hasRooms)
@@ -191,6 +192,7 @@ export class Connections implements ConnectionOwner {
         restored.set(connection, session);
         for (const [id, path, args, window] of session.subscriptions)
           connection.delivery.subscribe({ id, path, args, window });
+        if (session.rooms.some(([, , , isBehind]) => isBehind)) this.presence.resetEveryone();
         for (const [kind, room, state] of session.rooms)
           this.presence.update(connection, { kind, room, state });
         continue;

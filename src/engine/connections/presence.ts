@@ -17,8 +17,9 @@ interface Room {
   readonly kind: string;
   readonly name: string;
   readonly seats: Map<Connection, Seat>;
-  /** The ids of members whose entry has changed in this round. */
+  /** The ids of members whose entry has changed since the last were sent. */
   readonly changed: Set<string>;
+  changesSentAtMs: number;
 }
 
 interface Seat {
@@ -31,6 +32,8 @@ interface Seat {
   access?: Subscriber;
 }
 
+/** However many members a room has and however fast they send, each hears from it only this often. */
+const ROOM_INTERVAL_MS = 50;
 const ALLOWED_DIGEST = digestOf(JSON.stringify({ value: true }));
 const FORBIDDEN = { code: "forbidden", message: "The room's access query does not allow this caller." };
 
@@ -41,19 +44,20 @@ export class Presence {
   readonly #rooms = new Map<string, Room>();
   readonly #seats = new Map<Connection, Map<string, Seat>>();
   readonly #unflushed = new Set<Room>();
+  readonly #wake: () => void;
   #hasLostMembers = false;
+  #isWakeDue = false;
 
-  constructor(core: Core, queries: LiveQueries) {
+  constructor(core: Core, queries: LiveQueries, wake: () => void) {
+    this.#wake = wake;
     this.#core = core;
     this.#queries = queries;
   }
 
   roomsOf(connection: Connection): Session["rooms"] {
-    return Array.from(this.#seats.get(connection)?.values() ?? [], ({ room, state }) => [
-      room.kind,
-      room.name,
-      state,
-    ]);
+    return Array.from(this.#seats.get(connection)?.values() ?? [], ({ room, state, needsReset }) =>
+      needsReset ? [room.kind, room.name, state, true] : [room.kind, room.name, state],
+    );
   }
 
   /** Takes a client's frame: checks it, and tells the client alone if it is refused. */
@@ -71,6 +75,9 @@ export class Presence {
       ) {
         exceeded("presenceRooms", limits, "The number of rooms", "Leave one first.");
       }
+      // A refused state leaves the client in the room, watching.
+      if (state !== undefined && !seats?.has(keyOf(kind, room)))
+        this.update(connection, { kind, room, state: null });
       const valid =
         state === undefined || state === null
           ? state
@@ -111,6 +118,10 @@ export class Presence {
   /** A member went while the store slept, so what the others hold is not what restoring gives. */
   resetEveryone(): void {
     this.#hasLostMembers = true;
+    for (const room of this.#rooms.values()) {
+      for (const seat of room.seats.values()) seat.needsReset = true;
+      this.#unflushed.add(room);
+    }
   }
 
   assumeDelivered(): void {
@@ -123,7 +134,24 @@ export class Presence {
   }
 
   flush(): void {
-    for (const room of this.#unflushed) if (this.#flushRoom(room)) this.#unflushed.delete(room);
+    const nowMs = this.#core.runtime.nowMs();
+    for (const room of this.#unflushed) {
+      if (room.changed.size > 0 && Math.abs(nowMs - room.changesSentAtMs) < ROOM_INTERVAL_MS) {
+        this.#wakeSoon();
+        continue;
+      }
+      if (room.changed.size > 0) room.changesSentAtMs = nowMs;
+      if (this.#flushRoom(room)) this.#unflushed.delete(room);
+    }
+  }
+
+  #wakeSoon(): void {
+    if (this.#isWakeDue) return;
+    this.#isWakeDue = true;
+    this.#core.runtime.setTimer(() => {
+      this.#isWakeDue = false;
+      this.#wake();
+    }, ROOM_INTERVAL_MS);
   }
 
   /** Returns false if a slow reader has yet to be brought up to date. */
@@ -144,7 +172,10 @@ export class Presence {
     for (const [connection, seat] of room.seats) {
       const hasNews = seat.isAllowed && changed.some((id) => id !== seat.id);
       if (!hasNews && !seat.needsReset) continue;
-      if (connection.outflow.roomChars <= 0) {
+      const isBehind = connection.outflow.roomChars <= 0;
+      // Being behind must outlive hibernation.
+      if (isBehind !== seat.needsReset) connection.onReshaped();
+      if (isBehind) {
         seat.needsReset = true;
         isEveryoneCurrent = false;
         continue;
@@ -164,6 +195,7 @@ export class Presence {
       name,
       seats: new Map(),
       changed: new Set(),
+      changesSentAtMs: -Infinity,
     }));
     const access = getField(app.presence, kind)?.access;
     const { principal, identity } = connection;
