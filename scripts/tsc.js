@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 
-export const root = join(import.meta.dirname, "..");
+export const root = join(fileURLToPath(import.meta.url), "../..");
 
 /** Together these cover src/, each part with the globals of the place where it runs. */
 export const sourceProjects = ["tsconfig/workers.json", "tsconfig/node.json", "tsconfig/portable.json"];

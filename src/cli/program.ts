@@ -1,4 +1,5 @@
 import { Command, Option } from "commander";
+import { addInitCommand } from "./commands/init.ts";
 import { addExportCommand } from "./commands/export.ts";
 
 const HELP_END = `
@@ -6,7 +7,7 @@ The token is read from TIDEWIRE_ADMIN_TOKEN, and must equal the Worker's secret 
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 Worker unreachable or token refused, 4 not confirmed.`;
 
 /** Each adds its commands to the program. */
-const COMMANDS: ((program: Command) => void)[] = [addExportCommand];
+const COMMANDS: ((program: Command) => void)[] = [addInitCommand, addExportCommand];
 
 export function createProgram(): Command {
   const program = new Command("tidewire")

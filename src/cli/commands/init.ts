@@ -1,0 +1,95 @@
+import { existsSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import type { Command } from "commander";
+import { fail } from "../../values/errors.ts";
+import { starterFiles } from "../init/files.ts";
+import { mergedManifest } from "../init/manifest.ts";
+import { print, printJson } from "../output.ts";
+
+const MAX_WORKER_NAME_CHARS = 54;
+
+interface Outcome {
+  folder: string;
+  written: string[];
+  /** Files that were already there. */
+  kept: string[];
+  warnings: string[];
+}
+
+/** A name that both npm and a workers.dev address accept. */
+function appNameOf(folder: string): string {
+  const words = basename(folder)
+    .toLowerCase()
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .match(/[a-z\d]+/g);
+  return words?.join("-").slice(0, MAX_WORKER_NAME_CHARS).replace(/-$/, "") ?? "tidewire-app";
+}
+
+function checkFolder(path: string): void {
+  if (!existsSync(path)) return checkFolder(dirname(path));
+  if (!existsSync(`${path}/`)) fail("already_exists", `${path} is a file. Move it, or name another folder.`);
+}
+
+function nodeWarnings(): string[] {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  if (major >= 24 || (major === 22 && minor >= 19)) return [];
+  return [
+    `wrangler and the test need Node 24, or 22.19 and up. This is ${process.versions.node}: upgrade it first.`,
+  ];
+}
+
+/** Everything that can be refused is, before the first write. */
+function init(folder: string): Outcome {
+  const name = appNameOf(folder);
+  const files = starterFiles(name);
+  for (const file of files.keys()) checkFolder(dirname(join(folder, file)));
+  const manifest = mergedManifest(folder, name);
+  const outcome: Outcome = { folder, written: [], kept: [], warnings: nodeWarnings() };
+  for (const [file, text] of files) {
+    const path = join(folder, file);
+    const existing = lstatSync(path, { throwIfNoEntry: false });
+    outcome[existing ? "kept" : "written"].push(file);
+    if (!existing) {
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, text, { flag: "wx" });
+    } else if (!existing.isFile() || readFileSync(path, "utf8") !== text) {
+      outcome.warnings.push(
+        `Your ${file} differs from the starter's. To compare, run init in an empty folder.`,
+      );
+    }
+  }
+  writeFileSync(join(folder, "package.json"), manifest.text);
+  outcome.written.push("package.json");
+  for (const [script, command] of manifest.keptScripts) {
+    outcome.warnings.push(`Your script "${script}" is kept. The starter's is: ${command}`);
+  }
+  for (const rival of ["wrangler.json", "wrangler.jsonc"].filter((file) => existsSync(join(folder, file)))) {
+    outcome.warnings.push(
+      `wrangler reads ${rival} ahead of wrangler.toml. Move the settings into one of them.`,
+    );
+  }
+  return outcome;
+}
+
+function describe({ folder, written, kept, warnings }: Outcome): string {
+  const path = relative(process.cwd(), folder);
+  return [
+    ...written.map((file) => `wrote  ${file}`),
+    ...kept.map((file) => `kept   ${file}`),
+    ...warnings.map((warning) => `\nwarning: ${warning}`),
+    `\nNext${path && `, in ${path}`}:\n  npm install\n  npm run dev`,
+  ].join("\n");
+}
+
+export function addInitCommand(program: Command): void {
+  program
+    .command("init")
+    .description("write a small complete app, overwriting nothing")
+    .argument("[folder]", "where to write it", ".")
+    .action((folder: string) => {
+      const outcome = init(resolve(folder));
+      if (program.opts().json) printJson(outcome);
+      else print(describe(outcome));
+    });
+}

@@ -1,0 +1,58 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { packageRoot } from "./manifest.ts";
+
+const STARTER = join(packageRoot, "examples", "starter");
+const COPIED = [
+  "backend/schema.ts",
+  "backend/todos.ts",
+  "backend/app.ts",
+  "backend/worker.ts",
+  "web/main.ts",
+  "public/index.html",
+  "app.test.ts",
+];
+
+// The starter's own projects find Tidewire's source, and npm leaves .gitignore out of a package.
+const GENERATED = {
+  "tsconfig.json": `{
+  "compilerOptions": {
+    "target": "es2023",
+    "lib": ["es2023", "dom"],
+    "types": [],
+    "module": "preserve",
+    "strict": true,
+    "verbatimModuleSyntax": true,
+    "allowImportingTsExtensions": true,
+    "skipLibCheck": true,
+    "noEmit": true
+  },
+  "include": ["web", "*.test.ts"]
+}
+`,
+  "backend/tsconfig.json": `{
+  "compilerOptions": {
+    "target": "es2023",
+    "lib": ["es2023"],
+    "types": ["@cloudflare/workers-types"],
+    "module": "preserve",
+    "strict": true,
+    "verbatimModuleSyntax": true,
+    "allowImportingTsExtensions": true,
+    "skipLibCheck": true,
+    "noEmit": true
+  }
+}
+`,
+  ".gitignore": "node_modules/\ndist/\n.wrangler/\n.dev.vars*\n",
+};
+
+/** The text of each file of a new app, by its path. `name` must be fit for a Worker. */
+export function starterFiles(name: string): Map<string, string> {
+  const read = (path: string): string => readFileSync(join(STARTER, path), "utf8");
+  return new Map([
+    ...COPIED.map((path): [string, string] => [path, read(path)]),
+    ["wrangler.toml", read("wrangler.toml").replace("tidewire-starter", name)],
+    ...Object.entries(GENERATED),
+  ]);
+}
