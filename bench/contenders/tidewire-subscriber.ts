@@ -48,7 +48,7 @@ export async function openSubscriber(
   function receive(text: string): void {
     const frame = JSON.parse(text) as ServerFrame;
     if (frame.type === undefined) apply(frame);
-    else if (frame.type === "ack") send({ type: "ack" });
+    else if (frame.type === "ack") send(frame);
     else if (frame.type === "resync" || frame.type === "closing") socket.close(4000, frame.type);
     else if (frame.type === "piece") {
       const whole = pieces + frame.text;
