@@ -90,7 +90,7 @@ export class Environment {
     this.socketUrl = socketUrl(options);
     this.storage =
       options.storage ?? (typeof indexedDB === "undefined" ? memoryStorage() : indexedDbStorage());
-    this.principal = auth ? { id: auth.userId, claims: {} } : null;
+    this.principal = auth ? ({ id: auth.userId, claims: {} } as Principal) : null;
     this.partitionName = JSON.stringify([this.socketUrl, auth?.userId ?? null]);
     const shape = Object.entries(schema.tables).map(([name, { spec }]) => [
       name,

@@ -7,6 +7,7 @@ import type { MutationContext } from "../schema/context-types.ts";
 import type { ArgsOf, ArgsParameter, FunctionDefinition, FunctionKind } from "../schema/function-types.ts";
 import type { Received, ResultOf } from "../schema/function-types.ts";
 import type { Principal, RegisteredEnv } from "../schema/register.ts";
+import type { TestFiles } from "./test-files.ts";
 
 /** What `createTestApp` takes after the app. */
 export interface TestAppOptions {
@@ -45,7 +46,7 @@ type Caller<Kind extends FunctionKind, Options = never> = <F extends FunctionDef
 ) => Promise<ResultOf<F>>;
 
 /** Acts as one principal. Like `getStore`, its calls skip `authorize` and reach internal functions. */
-export interface TestCaller<A extends AppTypes> {
+export interface TestCaller<A extends AppTypes> extends TestFiles {
   query: Caller<"query">;
   mutation: Caller<"mutation", { idempotencyKey?: string }>;
   action: Caller<"action">;

@@ -9,6 +9,7 @@ import { functionsFor } from "../schema/functions.ts";
 import { encode } from "../values/codec.ts";
 import { Stage } from "./stage.ts";
 import type { TestApp, TestAppOptions, TestCaller, TestPrincipal } from "./test-app-types.ts";
+import { testFiles } from "./test-files.ts";
 
 const MAX_JOB_ROUNDS = 1000;
 
@@ -34,6 +35,7 @@ function callerOn(stage: Stage, who: TestPrincipal): TestCaller<AppTypes> {
     mutation: caller("mutation"),
     action: caller("action"),
     run,
+    ...testFiles(object, principal),
     client: (options = {}) => stage.addClient(options, principal),
   } as TestCaller<AppTypes>;
 }

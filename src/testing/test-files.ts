@@ -1,0 +1,33 @@
+import { valueOrThrow } from "../engine/actions.ts";
+import { answerFileRequest, type FileGrant, type FileRequest } from "../engine/files/file-requests.ts";
+import type { Result } from "../protocol/messages.ts";
+import { checkUpload, requireFiles, type FileInfo } from "../schema/file-options.ts";
+import type { Principal } from "../schema/register.ts";
+import type { VirtualObject } from "./virtual-object.ts";
+
+/** Files without their bytes: enough to test an app's limits, rules and mutations. */
+export interface TestFiles {
+  /** Records an upload, under the app's limits and `canUpload`. */
+  uploadFile(file: { type: string; size: number }): Promise<FileInfo>;
+  /** Whether the file is there, and this principal would be given its URL. */
+  canReadFile(id: string): Promise<boolean>;
+}
+
+const REFUSALS = ["not_found", "forbidden", "unauthenticated"];
+
+export function testFiles(object: VirtualObject, principal: Principal | null): TestFiles {
+  const ask = (request: FileRequest): Promise<Result> =>
+    object.request((store) => answerFileRequest(store, request, principal));
+  return {
+    async uploadFile({ type: declaredType, size }) {
+      const type = checkUpload(requireFiles(object.app), declaredType, size);
+      const { id } = valueOrThrow(await ask({ step: "begin_upload", type, size })) as FileGrant;
+      return { id, type, size };
+    },
+    async canReadFile(id) {
+      const result = await ask({ step: "read", id });
+      const isRefused = "error" in result && REFUSALS.includes(result.error.code);
+      return !isRefused && valueOrThrow(result) !== null;
+    },
+  };
+}
