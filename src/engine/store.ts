@@ -4,6 +4,7 @@ import type { FunctionKind } from "../schema/function-types.ts";
 import { fail } from "../values/errors.ts";
 import type { RowChange } from "../values/row-image.ts";
 import { Actions } from "./actions.ts";
+import { discardStage } from "./admin/stage.ts";
 import { Alarm } from "./background/alarm.ts";
 import { reconcileCrons } from "./background/crons.ts";
 import { IndexBuilder } from "./background/index-builder.ts";
@@ -75,6 +76,7 @@ export class Store {
     alarm.work.push(migrations);
     if (app.files) alarm.work.push(new FileSweeper(core, committer));
     alarm.assumeSet();
+    discardStage(core);
     core.sql.transaction(() => {
       core.catalog.reconcile(app.schema);
       reconcileCrons(app, committer.jobs, core.runtime.nowMs());

@@ -3,7 +3,7 @@ import { compile } from "zod/v4/core";
 import { checkCrons } from "../engine/background/crons.ts";
 import { principalOf, type Admission } from "../engine/connections/attachment.ts";
 import { answerFileRequest, type FileRequest } from "../engine/files/file-requests.ts";
-import { Store } from "../engine/store.ts";
+import type { Store } from "../engine/store.ts";
 import type { StoreListing } from "../protocol/admin.ts";
 import { SUBPROTOCOL } from "../protocol/handshake.ts";
 import { PING, PONG } from "../protocol/messages.ts";
@@ -13,9 +13,8 @@ import { unpackText } from "../values/text.ts";
 import type { Json } from "../values/value.ts";
 import { administer } from "./admin/administer.ts";
 import { answerDirectory, type DirectoryRequest } from "./admin/directory.ts";
-import { listStore } from "./admin/listing.ts";
-import { durableHost } from "./durable-host.ts";
 import { ADMISSION_HEADER, type RemoteCall, type StoreObject } from "./store-object.ts";
+import { StoreSlot } from "./store-slot.ts";
 
 /** Workers allow code generation only while a module loads, which is when this runs. */
 function compileValidators({ schema, registry }: App): void {
@@ -33,12 +32,10 @@ export function createStoreClass(app: App): StoreClass {
   checkCrons(app);
   compileValidators(app);
   return class TidewireStore extends DurableObject<object> implements StoreObject {
-    #opened: Store | undefined;
+    readonly #slot = new StoreSlot(app, this.ctx, this.env);
 
-    /** Opened on first use, so that a failure reaches the caller and the next event tries again. */
     get #store(): Store {
-      if (!this.#opened) void listStore((this.#opened = new Store(app, durableHost(this.ctx, this.env))));
-      return this.#opened;
+      return this.#slot.store;
     }
 
     override fetch(request: Request): Response {
@@ -70,7 +67,7 @@ export function createStoreClass(app: App): StoreClass {
 
     override webSocketClose(socket: WebSocket): void {
       try {
-        this.#store.socketClosed(socket);
+        if (!this.#slot.isRetired) this.#store.socketClosed(socket);
       } finally {
         // The client waits for this, and its own code may be one that cannot be sent.
         socket.close(1000);
@@ -78,7 +75,7 @@ export function createStoreClass(app: App): StoreClass {
     }
 
     override webSocketError(socket: WebSocket): void {
-      this.#store.socketClosed(socket);
+      if (!this.#slot.isRetired) this.#store.socketClosed(socket);
     }
 
     override alarm(info?: AlarmInvocationInfo): Promise<void> {
@@ -96,8 +93,11 @@ export function createStoreClass(app: App): StoreClass {
     }
 
     async tidewireAdmin(operation: string, inputText: string): Promise<string> {
-      const target = { app, state: this.ctx, env: this.env, open: () => this.#store };
-      return JSON.stringify(await administer(target, operation, inputText));
+      return JSON.stringify(await administer(this.#slot, operation, inputText));
+    }
+
+    async tidewireReset(): Promise<void> {
+      this.#slot.reset();
     }
 
     tidewireDirectory(request: DirectoryRequest): StoreListing | null {

@@ -24,6 +24,7 @@ export interface StoreObject {
   tidewireCall(callText: string): Promise<string>;
   tidewireFile(request: FileRequest, principalText: string): Promise<string>;
   tidewireAdmin(operation: string, inputText: string): Promise<string>;
+  tidewireReset(): Promise<void>;
   tidewireDirectory(request: DirectoryRequest): StoreListing | null | Promise<StoreListing | null>;
   tidewireKick(principalId: string, reason: string): number | Promise<number>;
 }

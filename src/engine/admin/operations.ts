@@ -1,12 +1,22 @@
 import * as z from "zod/mini";
+import { tableSpec } from "../../schema/schema.ts";
 import { fail } from "../../values/errors.ts";
 import { getField } from "../../values/value.ts";
+import { migrationStatus, retryMigrations } from "../background/migrations.ts";
 import { beginExport, readExport } from "./export.ts";
-import { operation, type AdminOperation } from "./operation.ts";
+import { fieldTypeOf } from "./field-types.ts";
+import { addToImport, beginImport, cancelImport, finishImport } from "./import.ts";
+import { json, operation, type AdminOperation } from "./operation.ts";
+import { dropTable } from "./rewrite.ts";
 import { runFunction } from "./run-function.ts";
 import { storeStatus } from "./status.ts";
+import { StoreImporter } from "./store-importer.ts";
+import { TableImporter } from "./table-importer.ts";
 
 const nothing = z.strictObject({});
+const importId = z.string();
+
+const creating = (each: AdminOperation): AdminOperation => ({ ...each, createsStore: true });
 
 /** Each is served at `POST /tidewire/admin/stores/:storeId/:name`. */
 const OPERATIONS: Record<string, AdminOperation> = {
@@ -27,6 +37,29 @@ const OPERATIONS: Record<string, AdminOperation> = {
   ),
   "export.begin": operation(nothing, beginExport),
   "export.read": operation(z.strictObject({ exportId: z.string(), page: z.int() }), readExport),
+  "import.store": creating(
+    operation(z.strictObject({ header: json }), (store, { header }) => ({
+      importId: beginImport(store, () => new StoreImporter(store, header)),
+    })),
+  ),
+  "import.table": creating(
+    operation(
+      z.strictObject({ table: z.string(), mode: z.enum(["insert", "upsert", "replace"]) }),
+      (store, { table, mode }) => ({
+        rowType: fieldTypeOf(tableSpec(store.core.app.schema, table).validator),
+        importId: beginImport(store, () => new TableImporter(store, table, mode)),
+      }),
+    ),
+  ),
+  "import.add": operation(
+    z.strictObject({ importId, items: z.array(z.tuple([z.int(), json])) }),
+    addToImport,
+  ),
+  "import.finish": operation(z.strictObject({ importId, dryRun: z.optional(z.boolean()) }), finishImport),
+  "import.cancel": operation(z.strictObject({ importId }), cancelImport),
+  migrations: operation(nothing, migrationStatus),
+  "migrations.retry": operation(nothing, (store) => ({ retried: retryMigrations(store) })),
+  "table.drop": operation(z.strictObject({ table: z.string() }), dropTable),
 };
 
 export function findOperation(name: string): AdminOperation {

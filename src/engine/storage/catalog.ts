@@ -37,6 +37,12 @@ interface StoredCatalog {
   tables: StoredTable[];
 }
 
+/** An import fills the tables of a second catalog, which the store's own then adopts. */
+interface CatalogPlace {
+  record: string;
+  namePrefix: string;
+}
+
 /** The platform allows 100 columns, and as many parameters. */
 const MAX_KEY_COLUMNS = 90;
 
@@ -48,10 +54,12 @@ const describeSearch = (index: SearchIndexSpec): string =>
 export class Catalog {
   readonly #sql: Sql;
   readonly #records: Records;
+  readonly #place: CatalogPlace;
   #nextSerial = 1;
   #tables = new Map<string, StoredTable>();
 
-  constructor(sql: Sql, records: Records) {
+  constructor(sql: Sql, records: Records, place: CatalogPlace = { record: "catalog", namePrefix: "" }) {
+    this.#place = place;
     this.#sql = sql;
     this.#records = records;
     this.reload();
@@ -59,13 +67,13 @@ export class Catalog {
 
   /** Call after a transaction that may have changed the catalog has rolled back. */
   reload(): void {
-    const stored = this.#records.get<StoredCatalog>("catalog");
+    const stored = this.#records.get<StoredCatalog>(this.#place.record);
     this.#nextSerial = stored?.nextSerial ?? 1;
     this.#tables = new Map(stored?.tables.map((table) => [table.name, table]));
   }
 
   save(): void {
-    this.#records.put("catalog", {
+    this.#records.put(this.#place.record, {
       nextSerial: this.#nextSerial,
       tables: this.tables,
     } satisfies StoredCatalog);
@@ -80,7 +88,7 @@ export class Catalog {
   }
 
   create(name: string): StoredTable {
-    const sqlName = `rows_${this.#nextSerial++}`;
+    const sqlName = `rows_${this.#place.namePrefix}${this.#nextSerial++}`;
     this.#sql.run(
       `CREATE TABLE ${sqlName} (id TEXT NOT NULL UNIQUE, sequence INTEGER NOT NULL,
        created_ms INTEGER NOT NULL, updated_ms INTEGER NOT NULL, value TEXT NOT NULL)`,
@@ -89,6 +97,22 @@ export class Catalog {
     this.#tables.set(name, table);
     this.save();
     return table;
+  }
+
+  /** Deletes a table with its rows, if there is one. */
+  drop(name: string): void {
+    const table = this.find(name);
+    if (!table) return;
+    for (const { sqlName } of [table, ...table.searchIndexes]) this.#sql.run(`DROP TABLE ${sqlName}`);
+    this.#tables.delete(name);
+    this.save();
+  }
+
+  /** Takes over another catalog's table, in place of any that has its name. */
+  adopt(table: StoredTable): void {
+    this.drop(table.name);
+    this.#tables.set(table.name, table);
+    this.save();
   }
 
   /** The index that serves a range, which may still be building; `undefined` for id order. */
@@ -132,7 +156,11 @@ export class Catalog {
       return false;
     });
     for (const index of searches.values()) {
-      const stored = { ...index, sqlName: `search_${this.#nextSerial++}`, builtThrough: 0 };
+      const stored = {
+        ...index,
+        sqlName: `search_${this.#place.namePrefix}${this.#nextSerial++}`,
+        builtThrough: 0,
+      };
       createSearchTable(this.#sql, stored);
       table.searchIndexes.push(stored);
     }

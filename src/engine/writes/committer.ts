@@ -34,6 +34,7 @@ const FULL_BATCH_BYTES = 8 * 2 ** 20;
 /** Gathers a round's writes, and commits them in one transaction with one record of the head. */
 export class Committer {
   readonly jobs: JobTable;
+  readonly sequenceAtWaking: number;
   head: Head;
   batch: Batch;
   readonly #core: Core;
@@ -46,6 +47,7 @@ export class Committer {
     this.#publish = publish;
     this.jobs = new JobTable(core.sql);
     this.head = core.records.get<Head>("head") ?? { sequence: 0, liveBytes: 0, sweptAtMs: 0 };
+    this.sequenceAtWaking = this.head.sequence;
     this.batch = this.#emptyBatch();
   }
 
@@ -76,6 +78,17 @@ export class Committer {
       write(this.jobs);
       this.#alarm.update();
     });
+  }
+
+  /** Lets `work` change anything, in one transaction that nobody is told of. The batch must be empty. */
+  rewrite(work: () => Pick<Head, "sequence" | "liveBytes">): void {
+    let { head } = this;
+    this.#transaction(() => {
+      this.#core.records.put("head", (head = { ...head, ...work() }));
+      this.#alarm.update();
+    });
+    this.head = head;
+    this.discard();
   }
 
   /** Returns whether the batch is on its way to disk. If not, none of it has happened. */

@@ -2,11 +2,11 @@ import { checkStoreId } from "../../engine/admit.ts";
 import { errorForCaller } from "../../engine/report.ts";
 import { ADMIN_PATH } from "../../protocol/admin.ts";
 import { readOffer } from "../../protocol/handshake.ts";
-import type { Result } from "../../protocol/messages.ts";
 import type { App } from "../../schema/app.ts";
 import { fail } from "../../values/errors.ts";
-import { reportingHost, storeStub } from "../bindings.ts";
+import { reportingHost } from "../bindings.ts";
 import { bearerToken, decodeSegment, errorResponse, resultResponse } from "../http.ts";
+import { callOperation } from "./call-operation.ts";
 import { askDirectory } from "./directory.ts";
 import { readBody } from "./input.ts";
 import { adminSocket } from "./socket.ts";
@@ -54,6 +54,5 @@ async function respond(app: App, request: Request, env: object, route: Route): P
     );
   const storeId = checkStoreId(decodeSegment(store), app.limits);
   if (name === undefined) return adminSocket(url, env, storeId);
-  const answer = await storeStub(env, storeId).tidewireAdmin(name, await readBody(request));
-  return resultResponse(JSON.parse(answer) as Result);
+  return resultResponse(await callOperation(env, storeId, name, await readBody(request)));
 }

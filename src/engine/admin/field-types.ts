@@ -1,0 +1,72 @@
+import type { FieldType, ValueKind } from "../../protocol/import.ts";
+import type { Validator } from "../../schema/validate.ts";
+import { getField, setField } from "../../values/value.ts";
+
+/** The parts of zod's definitions that are read here. */
+interface Definition {
+  type: string;
+  shape?: Record<string, Validator>;
+  options?: Validator[];
+  innerType?: Validator;
+  in?: Validator;
+  element?: Validator;
+  valueType?: Validator;
+  catchall?: Validator;
+  getter?: () => Validator;
+  params?: { tidewireType?: ValueKind };
+}
+
+const ANY: FieldType = { kinds: ["any"], isOptional: true };
+/** A validator may contain itself. */
+const MAX_DEPTH = 6;
+const PLAIN_KINDS = new Set(["string", "number", "bigint", "boolean", "date", "null"]);
+
+function either(a: FieldType, b: FieldType): FieldType {
+  const merged = { ...a, ...b, kinds: [...new Set([...a.kinds, ...b.kinds])] };
+  merged.isOptional = Boolean(a.isOptional || b.isOptional);
+  if (a.choices && b.choices) merged.choices = [...a.choices, ...b.choices];
+  else if (a.kinds.includes("string") && b.kinds.includes("string")) delete merged.choices;
+  if (a.rest && b.rest) merged.rest = either(a.rest, b.rest);
+  if (!a.fields || !b.fields) return merged;
+  const absent = { kinds: [], isOptional: true };
+  merged.fields = {};
+  for (const name of Object.keys({ ...a.fields, ...b.fields }))
+    setField(
+      merged.fields,
+      name,
+      either(getField(a.fields, name) ?? absent, getField(b.fields, name) ?? absent),
+    );
+  return merged;
+}
+
+function literalType(values: unknown[]): FieldType {
+  const kinds = new Set(values.map((value) => (value === null ? "null" : typeof value)));
+  const isOptional = kinds.delete("undefined");
+  const choices = values.filter((value) => typeof value === "string");
+  return { kinds: [...kinds] as ValueKind[], isOptional, ...(choices.length > 0 && { choices }) };
+}
+
+export function fieldTypeOf(validator: Validator | undefined, depth = 0): FieldType {
+  if (!validator) return { kinds: ["object"], rest: ANY };
+  if (depth > MAX_DEPTH) return ANY;
+  const definition = validator._zod.def as Definition;
+  const { type, shape, options, element, valueType, catchall } = definition;
+  const child = (each: Validator): FieldType => fieldTypeOf(each, depth + 1);
+  const inner = definition.innerType ?? definition.in;
+  if (inner) {
+    const described = fieldTypeOf(inner, depth);
+    const kinds: ValueKind[] = type === "nullable" ? [...described.kinds, "null"] : described.kinds;
+    return { ...described, kinds, isOptional: validator._zod.optin !== undefined };
+  }
+  if (definition.getter) return child(definition.getter());
+  if (options) return options.map((each) => fieldTypeOf(each, depth)).reduce(either, { kinds: [] });
+  if (type === "enum" || type === "literal") return literalType([...validator._zod.values!]);
+  if (PLAIN_KINDS.has(type)) return { kinds: [type as ValueKind] };
+  if (type === "template_literal") return { kinds: ["string"] };
+  if (type === "array" || type === "tuple") return { kinds: ["array"], rest: element ? child(element) : ANY };
+  if (valueType) return { kinds: ["object"], rest: child(valueType) };
+  if (!shape) return definition.params?.tidewireType ? { kinds: [definition.params.tidewireType] } : ANY;
+  const fields = Object.fromEntries(Object.entries(shape).map(([name, each]) => [name, child(each)]));
+  const isOpen = catchall && catchall._zod.def.type !== "never";
+  return { kinds: ["object"], fields, ...(isOpen && { rest: child(catchall) }) };
+}

@@ -1,0 +1,52 @@
+import { Store } from "../engine/store.ts";
+import type { App } from "../schema/app.ts";
+import { fail } from "../values/errors.ts";
+import { listStore } from "./admin/listing.ts";
+import { continueAfterTombstone } from "./admin/tombstone.ts";
+import { durableHost } from "./durable-host.ts";
+
+/** The Worker resets a retired object at once. This is for when it did not live to. */
+const RESET_FALLBACK_MS = 5000;
+
+/** A Durable Object's hold on its store, from first use until the store is deleted or restored. */
+export class StoreSlot {
+  readonly app: App;
+  readonly state: DurableObjectState;
+  readonly env: object;
+  isRetired = false;
+  #opened: Store | undefined;
+
+  constructor(app: App, state: DurableObjectState, env: object) {
+    this.app = app;
+    this.state = state;
+    this.env = env;
+  }
+
+  /** Opened on first use, so that a failure reaches the caller and the next event tries again. */
+  get store(): Store {
+    this.assertInService();
+    if (this.#opened) return this.#opened;
+    const store = new Store(this.app, durableHost(this.state, this.env));
+    continueAfterTombstone(store);
+    void listStore(store);
+    return (this.#opened = store);
+  }
+
+  assertInService(): void {
+    if (this.isRetired) fail("unavailable", "The store is being deleted or restored. Try again.");
+  }
+
+  /** Refuses everything else from now on. Only a reset ends that, and with it the store's running actions. */
+  async retire<T>(work: () => Promise<T>): Promise<T> {
+    this.isRetired = true;
+    try {
+      return await work();
+    } finally {
+      setTimeout(() => this.reset(), RESET_FALLBACK_MS);
+    }
+  }
+
+  reset(): void {
+    if (this.isRetired) this.state.abort("The store was deleted or restored.");
+  }
+}
