@@ -4,6 +4,7 @@ import { decode } from "../../values/codec.ts";
 import { messageOf, TidewireError } from "../../values/errors.ts";
 import { textKey } from "../../values/key-order.ts";
 import { rangePast, rangeThrough, reversed, wholeIndex } from "../../values/key-range.ts";
+import type { RowImage } from "../../values/row-image.ts";
 import { sameJson, type Json } from "../../values/value.ts";
 import type { Core } from "../core.ts";
 import type { Committer } from "../writes/committer.ts";
@@ -58,6 +59,7 @@ export class MigrationRunner implements BackgroundWork {
       startedAtMs: runtime.nowMs(),
       startSequence: this.#committer.head.sequence,
       lastId: table === undefined ? undefined : rows.read(reversed(wholeIndex(table)), 1)[0]?.id,
+      lastRowid: table === undefined ? undefined : this.#rowid(table, "ORDER BY rowid DESC LIMIT 1"),
       cursor: null,
       rowsDone: 0,
     };
@@ -110,9 +112,7 @@ export class MigrationRunner implements BackgroundWork {
       // An earlier row's run may have changed or deleted this one.
       const change = batch.rows.changes.get(table, stored.id);
       const image = change ? change.after : stored;
-      // Either test alone could mistake an old row for a new one: it may be updated, and clocks may step back.
-      const isNew = image && image.sequence > record.startSequence && image.createdMs > record.startedAtMs;
-      if (image && !isNew) {
+      if (image && !this.#isNewerThan(record, table, image)) {
         const result = await this.#run(migration, image.id, async (ctx) => {
           await migration.eachRow?.(ctx, image.row as never);
         });
@@ -123,6 +123,21 @@ export class MigrationRunner implements BackgroundWork {
       record.cursor = stored.id;
     }
     return "finished";
+  }
+
+  /** No test serves alone: old rows get updated, clocks stand still or step back, and rowids are reused. */
+  #isNewerThan(record: MigrationRecord, table: string, { id, sequence, createdMs }: RowImage): boolean {
+    if (sequence <= record.startSequence) return false;
+    if (createdMs !== record.startedAtMs) return createdMs > record.startedAtMs;
+    return (this.#rowid(table, "WHERE id = ?", textKey(id)) ?? 0) > (record.lastRowid ?? Infinity);
+  }
+
+  #rowid(table: string, selection: string, ...parameters: string[]): number | undefined {
+    const { catalog, sql } = this.#core;
+    const stored = catalog.find(table);
+    return (
+      stored && sql.run<[number]>(`SELECT rowid FROM ${stored.sqlName} ${selection}`, ...parameters)[0]?.[0]
+    );
   }
 
   async #runStep(migration: Migration, record: MigrationRecord): Promise<Stop> {

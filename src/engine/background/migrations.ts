@@ -11,6 +11,8 @@ export interface MigrationRecord {
   startSequence: number;
   /** Of a table: the last id that it had at the start. */
   lastId?: string | undefined;
+  /** And its last rowid. An import leaves this out, since it numbers rows anew. */
+  lastRowid?: number | undefined;
   /** The last id that is done, or what `step` last returned. */
   cursor: Json;
   rowsDone: number;
