@@ -123,7 +123,11 @@ export function decodeNode(json: Json, decodeChild: (child: Json) => unknown): u
   if (typeof json !== "object" || json === null) return json;
   if (Array.isArray(json)) return json.map((item) => decodeChild(item));
   const tagged = decodeTagged(json);
-  if (tagged !== undefined) return tagged;
+  if (tagged !== undefined) {
+    if (Object.keys(json).length > 1)
+      fail("invalid_value", "A tag such as $date stands alone in its object.");
+    return tagged;
+  }
   const object: Fields = {};
   for (const key of Object.keys(json)) setField(object, decodeKey(key), decodeChild(json[key] as Json));
   return object;
