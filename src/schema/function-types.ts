@@ -66,6 +66,14 @@ type WithRows<T> =
 /** A handler's result as its caller sees it: views have become rows, and nothing has become `null`. */
 export type Received<T> = IsAny<T> extends true ? unknown : T extends void ? null : WithRows<T>;
 
+/** Like `QueryResultCheck`, for a mutation or an action, which can return no plan at all. */
+export type PlainResultCheck<T> =
+  IsAny<T> extends true
+    ? unknown
+    : true extends Contains<T, Items<unknown>, never>
+      ? { "Only a query can return a plan: run it with toArray()": never }
+      : unknown;
+
 /** Adds an impossible requirement, named after the remedy, to a query whose result cannot be sent. */
 export type QueryResultCheck<T, Returns> =
   IsAny<T> extends true

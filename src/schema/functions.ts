@@ -5,6 +5,7 @@ import type {
   FunctionDefinition,
   FunctionKind,
   NoArgs,
+  PlainResultCheck,
   QueryResultCheck,
   Received,
 } from "./function-types.ts";
@@ -40,7 +41,9 @@ export type FunctionBuilder<Kind extends FunctionKind, Context> = <
   const A extends Auth = "optional",
 >(
   options: Options<Context, Args, Returns, Result, Internal, A> &
-    NoInfer<Kind extends "query" ? QueryResultCheck<Awaited<Result>, Returns> : unknown>,
+    NoInfer<
+      Kind extends "query" ? QueryResultCheck<Awaited<Result>, Returns> : PlainResultCheck<Awaited<Result>>
+    >,
 ) => FunctionDefinition<
   Kind,
   Args extends Validator ? input<Args> : NoArgs,
