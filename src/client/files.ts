@@ -17,6 +17,9 @@ export interface FileUrl {
   expiresAt: Date;
 }
 
+/** A refusal part of the way through a larger body can reset the connection, and its reason is then lost. */
+const LARGEST_UNCHECKED_BYTES = 16_384;
+
 function storeUrl(store: object): string {
   return environmentOf(store).socketUrl.replace(/^ws/, "http");
 }
@@ -49,6 +52,9 @@ export async function uploadFile<App extends AppTypes>(
   { signal }: FileCallOptions = {},
 ): Promise<FileInfo> {
   if (!(file instanceof Blob)) fail("invalid_argument", "Pass uploadFile a Blob or File.");
+  const { type, size } = file;
+  if (size > LARGEST_UNCHECKED_BYTES)
+    await post(store, `/check?type=${encodeURIComponent(type)}&size=${size}`, { signal });
   return post(store, "", { body: file, signal });
 }
 

@@ -11,10 +11,10 @@ import { FileTable, ownerOf } from "./file-table.ts";
 
 /** What whoever moves a file's bytes asks of its store. */
 export type FileRequest =
-  | { step: "begin_upload"; type: string; size: number }
+  | { step: "check_upload" | "begin_upload"; type: string; size: number }
   | { step: "finish_upload" | "read"; id: string };
 
-/** The answer to each request that is allowed. */
+/** The answer to each request that is allowed, but for a check, which gets `null`. */
 export type FileGrant = { id: string; secret: string };
 
 /** Decides who may upload and read, in turn with the store's other work. Never rejects. */
@@ -31,13 +31,14 @@ export function answerFileRequest(
       fail("forbidden", `The app's files.${rule} did not allow this caller.`);
   }
 
-  async function grant(): Promise<FileGrant> {
+  async function grant(): Promise<FileGrant | null> {
     const { unattachedLifetimeMs = DEFAULT_UNATTACHED_LIFETIME_MS } = requireFiles(core.app);
     const removeAtMs = core.runtime.nowMs() + unattachedLifetimeMs;
     committer.commit();
-    if (request.step === "begin_upload") {
+    if ("size" in request) {
       const { type, size } = request;
       await check("canUpload", { type, size });
+      if (request.step === "check_upload") return null;
       const fresh = { id: `file_${core.runtime.randomId()}`, secret: core.runtime.randomId() };
       committer.batch.jobWrites.push(() =>
         table.add({ ...fresh, type, size, owner, state: "unattached" }, removeAtMs),

@@ -13,7 +13,7 @@ import { bucketOf, objectKey } from "./bucket.ts";
 import { download } from "./download.ts";
 import { expiryMs, signedQuery } from "./signature.ts";
 
-const FILE_PATH = /^(?:\/(file_[\da-f]{32})(\/url)?)?$/;
+const FILE_PATH = /^(?:\/check|\/(file_[\da-f]{32})(\/url)?)?$/;
 
 interface Caller {
   files: FileOptions;
@@ -22,13 +22,26 @@ interface Caller {
   ask(request: FileRequest): Promise<FileGrant>;
 }
 
+function parseSize(text: string | null, name: string): number {
+  if (!/^\d{1,15}$/.test(text ?? "")) fail("invalid_argument", `Give the file's length in bytes as ${name}.`);
+  return Number(text);
+}
+
+/** `POST /stores/:storeId/files/check?type=…&size=…` answers as the upload would, and stores nothing. */
+async function check(caller: Caller, query: URLSearchParams): Promise<true> {
+  const size = parseSize(query.get("size"), "size");
+  await caller.ask({
+    step: "check_upload",
+    type: checkUpload(caller.files, query.get("type") ?? "", size),
+    size,
+  });
+  return true;
+}
+
 /** `POST /stores/:storeId/files`. The bytes go straight to the bucket, never through the store. */
 async function upload(caller: Caller, request: Request): Promise<FileInfo> {
   const { files, bucket, storeId } = caller;
-  const length = request.headers.get("Content-Length") ?? "";
-  if (!/^\d+$/.test(length))
-    fail("invalid_argument", "An upload needs a Content-Length. Send a Blob or File.");
-  const size = Number(length);
+  const size = parseSize(request.headers.get("Content-Length"), "Content-Length");
   const type = checkUpload(files, request.headers.get("Content-Type") ?? "", size);
   const { id, secret } = await caller.ask({ step: "begin_upload", type, size });
   const key = objectKey(storeId, id);
@@ -84,6 +97,8 @@ export async function fileRoutes(
       return valueOrThrow(JSON.parse(answer) as Result) as FileGrant;
     };
     const caller = { files, bucket, storeId, ask };
+    if (rest === "/check")
+      return resultResponse({ value: await check(caller, new URL(request.url).searchParams) });
     return resultResponse({ value: id ? await sign(caller, id) : await upload(caller, request) });
   } catch (error) {
     if (error instanceof TidewireError) throw error;
