@@ -1,0 +1,50 @@
+import { useEffect, useState } from "react";
+import { useQuery } from "tidewire/react";
+import type { Channel } from "../backend/schema.ts";
+import { dateTime } from "./parts.tsx";
+import { api } from "./session.ts";
+import type { Open } from "./workspace.tsx";
+
+const TYPING_PAUSE_MS = 200;
+
+export function Search({ channel, open }: { channel: Channel; open: Open }) {
+  const [typed, setTyped] = useState("");
+  const [text, setText] = useState("");
+  useEffect(() => {
+    const timer = setTimeout(() => setText(typed.trim()), TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  const { data: hits, error } = useQuery(
+    api.messages.search,
+    text ? { channelId: channel.id, text } : "skip",
+  );
+  return (
+    <search>
+      <input
+        type="search"
+        placeholder={`Search #${channel.name}`}
+        aria-label="Search"
+        maxLength={200}
+        value={typed}
+        onChange={(event) => setTyped(event.target.value)}
+      />
+      {typed.trim() && (
+        <div className="hits">
+          {hits?.map((hit) => (
+            <button
+              key={hit.id}
+              onClick={() => {
+                open(channel.id, hit.id);
+                setTyped("");
+              }}
+            >
+              <b>{hit.author}</b> <time>{dateTime.format(hit.sentAt)}</time>
+              <span>{hit.text}</span>
+            </button>
+          ))}
+          {!hits?.length && <p>{error?.message ?? (hits ? "No message matches." : "Searching…")}</p>}
+        </div>
+      )}
+    </search>
+  );
+}

@@ -1,0 +1,43 @@
+import { useState } from "react";
+import { useQuery } from "tidewire/react";
+import { Composer } from "./composer.tsx";
+import { Members } from "./members.tsx";
+import { MessageList } from "./message-list.tsx";
+import { Notices } from "./notices.tsx";
+import { Search } from "./search.tsx";
+import { api } from "./session.ts";
+import { Sidebar } from "./sidebar.tsx";
+
+/** Opens a channel at its latest message, or around the one given. */
+export type Open = (channelId: string, messageId?: string) => void;
+
+export function Workspace() {
+  const { data: channels } = useQuery(api.channels.list);
+  const [place, setPlace] = useState({
+    channelId: "general",
+    around: undefined as string | undefined,
+    visit: 0,
+  });
+  const open: Open = (channelId, around) =>
+    setPlace(({ visit }) => ({ channelId, around, visit: visit + 1 }));
+  const channel = channels?.find(({ id }) => id === place.channelId);
+  return (
+    <div className="workspace">
+      <Sidebar channels={channels ?? []} openId={place.channelId} open={open} />
+      {channel ? (
+        <main key={channel.id}>
+          <header>
+            <h2># {channel.name}</h2>
+            {channel.isPrivate && <Members channel={channel} />}
+            <Search channel={channel} open={open} />
+          </header>
+          <MessageList key={place.visit} channelId={channel.id} around={place.around} open={open} />
+          <Composer channel={channel} onSend={() => open(channel.id)} />
+        </main>
+      ) : (
+        <p className="empty">{channels ? "You are not in this channel." : "Connecting…"}</p>
+      )}
+      <Notices open={open} />
+    </div>
+  );
+}
