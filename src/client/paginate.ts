@@ -4,6 +4,7 @@ import { fail, type TidewireError } from "../values/errors.ts";
 import { keyIn, rangeThrough } from "../values/key-range.ts";
 import type { AnyRow } from "../values/row-image.ts";
 import { isWellFormed } from "../values/text.ts";
+import { sameJson } from "../values/value.ts";
 import type { ClientCore } from "./client-core.ts";
 import type { SubscriptionControl } from "./event-types.ts";
 import { reuse } from "./materialize.ts";
@@ -113,6 +114,13 @@ export function paginate(
     const previous = told;
     told = reuse(previous, [Object.freeze(rows), { hasBefore, hasAfter, status, error }]) as typeof told;
     if (told === previous) return false;
+    if (!page.bounds) {
+      // The caller may no longer see the view, so the places kept for it go too.
+      for (const kept of local.results.byKey.values())
+        if (kept.window && kept.path === path && sameJson(kept.args, args) && !kept.users)
+          kept.isSpent = true;
+      local.evictSoon();
+    }
     tell();
     return previous !== undefined && previous[0] !== told![0];
   }
