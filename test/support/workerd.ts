@@ -60,6 +60,8 @@ export async function startWorkerd(initialOptions: WorkerdOptions) {
   return {
     /** Such as `http://127.0.0.1:4321`; the same after a restart. */
     url: address.origin,
+    /** Where workerd keeps each store as a SQLite file. */
+    dataDirectory,
     /** What the Worker has logged, over all restarts. */
     logs,
     get versionId() {
