@@ -104,6 +104,8 @@ export class ClientCore {
   endBySignOut(): void {
     this.#isSigningOut = true;
     this.end("application", "Signed out.");
+    this.writer.outbox.pending.clear();
+    this.writer.failed.stored.clear();
   }
 
   end(reason: EndReason, message: string): void {

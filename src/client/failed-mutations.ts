@@ -26,7 +26,7 @@ export class FailedMutations {
   readonly failures: Emitter<FailedMutation>;
   readonly #environment: Environment;
   readonly #device: Device;
-  readonly #stored = new Map<string, StoredFailure>();
+  readonly stored = new Map<string, StoredFailure>();
 
   constructor(environment: Environment, device: Device) {
     this.#environment = environment;
@@ -36,19 +36,19 @@ export class FailedMutations {
 
   restore(stored: Json[]): void {
     const failures = (stored as StoredFailure[]).sort((a, b) => a.calledAtMs - b.calledAtMs || a.id - b.id);
-    for (const failure of failures) this.#stored.set(identityKey(failure), failure);
+    for (const failure of failures) this.stored.set(identityKey(failure), failure);
   }
 
   list(): FailedMutation[] {
-    return Array.from(this.#stored.values(), describe);
+    return Array.from(this.stored.values(), describe);
   }
 
   add({ clientId, id, path, args, calledAtMs }: StoredMutation, error: WireError): FailedMutation {
     const failure = { clientId, id, path, args, calledAtMs, error };
-    this.#stored.set(identityKey(failure), failure);
+    this.stored.set(identityKey(failure), failure);
     this.#device.set("failed", identityKey(failure), failure);
-    const [oldest] = this.#stored.values();
-    if (oldest && this.#stored.size > MAX_FAILURES) this.dismiss(oldest);
+    const [oldest] = this.stored.values();
+    if (oldest && this.stored.size > MAX_FAILURES) this.dismiss(oldest);
     return describe(failure);
   }
 
@@ -61,11 +61,11 @@ export class FailedMutations {
   }
 
   dismiss(identity: MutationIdentity): void {
-    this.#stored.delete(identityKey(identity));
+    this.stored.delete(identityKey(identity));
     this.#device.set("failed", identityKey(identity), undefined);
   }
 
   rewrite(): void {
-    for (const [key, failure] of this.#stored) this.#device.set("failed", key, failure);
+    for (const [key, failure] of this.stored) this.#device.set("failed", key, failure);
   }
 }
