@@ -38,8 +38,8 @@ export class Session {
   #pullSent = 0;
   #isSendQueued = false;
   #isSaving = false;
-  /** Results that nobody uses stay subscribed until the first update has revalidated them. */
-  #hasUpdate = false;
+  /** Results that nobody uses are then subscribed until they have been answered. */
+  #shouldRevalidate = true;
   /** Runs while a push is unanswered, and while the server has asked for a pause. */
   #cancelPushTimer: (() => void) | undefined;
 
@@ -89,7 +89,10 @@ export class Session {
     let announce: (() => void) | undefined;
     await local.changeConfirmed(() => {
       for (const { views = [] } of frames) for (const view of views) if (view[2]) local.replica.apply(view);
+      const before = [...answers.keys()].map((result) => [result, heldBy(result)] as const);
       local.results.setAnswers(answers);
+      // The user may have lost access, and other stored results may hold the same data.
+      this.#shouldRevalidate ||= before.some(([result, held]) => heldBy(result) < held);
       for (const [id, isLive] of lastLiveness(frames)) if (!isLive) local.replica.apply([id]);
       for (const result of answers.keys()) result.isLive = true;
       if (outcomes) announce = writer.settle(outcomes);
@@ -103,8 +106,8 @@ export class Session {
     pulls.answered = Math.max(pulls.answered, pulled ?? 0);
     if (outcomes) this.#setPushTimer(retryInMs, () => this.sendSoon());
     announce?.();
-    if (outcomes || !this.#hasUpdate) this.sendSoon();
-    this.#hasUpdate = true;
+    if (outcomes || this.#shouldRevalidate || [...answers.keys()].some(({ users }) => users === 0))
+      this.sendSoon();
     if (!retryInMs) this.#parts.link.markHealthy();
     this.#parts.onUpdated();
     return true;
@@ -190,15 +193,16 @@ export class Session {
   #subscriptionChanges(): Changes {
     const { local } = this.#parts;
     const unsubscribe: number[] = [];
-    for (const [id, result] of this.#hasUpdate ? this.#subscribed : []) {
-      if (result.users > 0) continue;
+    for (const [id, result] of this.#subscribed) {
+      if (result.users > 0 || (result.answer.digest && !result.isLive)) continue;
       unsubscribe.push(id);
       this.#forget(result);
     }
     const wanted = [...local.results.byKey.values()].filter(
       ({ subscriptionId, users, answer }) =>
-        subscriptionId === undefined && (users > 0 || (!this.isGreeted && answer.digest)),
+        subscriptionId === undefined && (users > 0 || (this.#shouldRevalidate && answer.value !== undefined)),
     );
+    this.#shouldRevalidate = false;
     const subscribe: SubscribeRequest[] = [];
     const views = new Map<string, string>();
     let chars = 0;
@@ -238,6 +242,11 @@ export class Session {
     result.subscriptionId = undefined;
     result.isLive = false;
   }
+}
+
+/** 2 with views, 1 with only a value, 0 with neither. */
+function heldBy({ views, answer }: CachedResult): number {
+  return views.length > 0 ? 2 : answer.value === undefined ? 0 : 1;
 }
 
 /** Whether each view that the frames name is live at their end. */
