@@ -42,7 +42,8 @@ export function receiveFrame(services: FrameServices, connection: Connection, da
       `Slow down to the limit framesPerSecond (${core.limits.framesPerSecond}).`,
     );
   }
-  if (frame.type === "ack") return;
+  // One that was not awaited may be from a reader that was still owed an update when the store slept.
+  if (frame.type === "ack") return queue.wake();
   const chars = (data as string).length;
   if (chars > SMALL_FRAME_CHARS && !queue.hasRoomFor(chars))
     return shed(connection, frame, "The store is busy. Try again shortly.");
