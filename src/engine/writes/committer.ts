@@ -99,7 +99,9 @@ export class Committer {
     let committed = true;
     try {
       if (changes.length > 0) announce = this.#publish(changes);
-      if (changes.length + batch.records.size + batch.jobWrites.length > 0) this.#write(batch, changes);
+      // Writes that cancel out have still used up revisions.
+      const hasWritten = changes.length > 0 || batch.sequence !== this.head.sequence;
+      if (hasWritten || batch.records.size + batch.jobWrites.length > 0) this.#write(batch, changes);
     } catch (error) {
       this.#core.report(error, "commit");
       committed = false;
