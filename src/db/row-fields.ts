@@ -2,7 +2,7 @@ import type { TableSpec } from "../schema/table.ts";
 import { validate } from "../schema/validate.ts";
 import { decodeKey, encode, encodeKey } from "../values/codec.ts";
 import { fail } from "../values/errors.ts";
-import type { Limits } from "../values/limits.ts";
+import { exceeded, type Limits } from "../values/limits.ts";
 import { SYSTEM_FIELDS, type RowImage } from "../values/row-image.ts";
 import { getField, isPlainObject, sameJson, setField } from "../values/value.ts";
 import type { Fields, Json, JsonObject } from "../values/value.ts";
@@ -74,6 +74,8 @@ export function fieldsAfter(
     const source = Object.hasOwn(encoded, key) ? encoded : kept;
     if (Object.hasOwn(source, key)) setField(fields, key, source[key] as Json);
   }
+  if (Object.keys(fields).length > limits.containerItems)
+    exceeded("containerItems", limits, table, "Split the row.");
   return fields;
 }
 
