@@ -18,6 +18,8 @@ export class Network {
   latencyMs = (): number => 0;
   /** Sees each frame as it is about to arrive, and may cut the link to lose it. */
   onFrame: ((direction: Direction, text: string) => void) | undefined;
+  /** Sees each frame as it leaves a store that has accepted the socket. */
+  onSent: ((text: string, admission: Admission) => void) | undefined;
   readonly sockets = new Set<VirtualSocket>();
   readonly object: VirtualObject;
   readonly gate: Gate;
@@ -43,6 +45,7 @@ export class VirtualSocket implements ClientSocket {
   readonly #network: Network;
   readonly #listeners: [type: string, listener: Listener][] = [];
   readonly #end: ServerEnd;
+  #admission: Admission | undefined;
   #isClosed = false;
   #isCut = false;
 
@@ -52,7 +55,10 @@ export class VirtualSocket implements ClientSocket {
     const { up, down } = (this.pipes = { up: pipe(), down: pipe() });
     this.#network = network;
     this.#end = {
-      send: (text) => this.#carry("down", text, () => this.#emit("message", text)),
+      send: (text) => {
+        if (this.#admission) network.onSent?.(text, this.#admission);
+        this.#carry("down", text, () => this.#emit("message", text));
+      },
       close: () => down.add(() => this.cut()),
     };
     network.sockets.add(this);
@@ -94,6 +100,7 @@ export class VirtualSocket implements ClientSocket {
     if (this.#isCut) return;
     this.pipes.down.add(() => this.#emit("open"));
     if ("reason" in verdict) return closeWith(this.#end, verdict.reason, verdict.message);
+    this.#admission = verdict;
     try {
       object.accept(this.#end, verdict);
     } catch (error) {

@@ -7,7 +7,7 @@ import type { LogEntry } from "../engine/host.ts";
 import { PING, PONG, type Update } from "../protocol/messages.ts";
 import type { AppTypes } from "../schema/api.ts";
 import type { App } from "../schema/app.ts";
-import type { Principal, RegisteredEnv } from "../schema/register.ts";
+import type { Principal } from "../schema/register.ts";
 import { fail } from "../values/errors.ts";
 import { utf8Length } from "../values/text.ts";
 import { Network, type Direction, type Gate } from "./network.ts";
@@ -40,7 +40,7 @@ export class Stage {
     this.object = new VirtualObject({
       app: this.#observed(app),
       storeId: checkStoreId(storeId, app.limits),
-      env: env as RegisteredEnv,
+      env,
       clock,
       random: seededRandom(seed),
       log: (entry) => void this.logs.push(entry),

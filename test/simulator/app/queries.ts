@@ -1,0 +1,97 @@
+import { AppError } from "tidewire";
+import * as z from "zod";
+import { guard, mayEnter, query } from "./schema.ts";
+
+const args = z.any();
+const ranked = (ctx, room) => ctx.table("items").query().withIndex("by_rank", [room]);
+
+function inRoom(handler) {
+  return query({
+    args,
+    async handler(ctx, given) {
+      await guard(ctx, given.room);
+      return handler(ctx, given);
+    },
+  });
+}
+
+/** Each version of the code gives some other results, so that one that outlives a deploy shows. */
+export function queriesOf(version) {
+  return {
+    marks: query({ args, handler: (ctx) => ctx.table("marks").query() }),
+    ranked: inRoom((ctx, { room, order = "asc", limit, from }) => {
+      const plan = ranked(ctx, room).range({ gte: from }).order(order);
+      return limit === undefined ? plan : plan.limit(limit);
+    }),
+    labelled: inRoom((ctx, { room }) => ctx.table("items").query().withIndex("by_label", [room]).limit(3)),
+    scanned: inRoom((ctx, { room, limit, reverse }) =>
+      ctx.table("items").scan({ prefix: { sortKey: `${room}/` }, limit, reverse }),
+    ),
+    around: inRoom((ctx, { room, id }) =>
+      ctx.table("items").scan({
+        prefix: { sortKey: `${room}/` },
+        cursor: { sortKey: `${room}/b`, itemKey: id },
+        aroundCursor: { before: 2, after: 1 },
+      }),
+    ),
+    board: inRoom(async (ctx, { room }) => ({
+      version,
+      count: await ranked(ctx, room).count(),
+      ends: [
+        ranked(ctx, room).limit(1),
+        ranked(ctx, room)
+          .order("desc")
+          .limit(2 + version),
+      ],
+    })),
+    lowest: inRoom((ctx, { room }) => ranked(ctx, room).limit(2).toArray()),
+    odd: inRoom((ctx, { room }) =>
+      ranked(ctx, room)
+        .order("desc")
+        .filter(({ rank }) => rank % 2 === 1)
+        .limit(2)
+        .toArray(),
+    ),
+    digest: inRoom(async (ctx, { room }) => {
+      const plan =
+        version === 0 ? ranked(ctx, room) : ctx.table("items").query().withIndex("by_trail", [room]);
+      const rows = await plan.toArray();
+      return rows
+        .map(({ id, rank, stamp }) => ({ id, rank, stamp }))
+        .sort((a, b) => (a.stamp + a.id < b.stamp + b.id ? -1 : 1));
+    }),
+    /** Its view moves whenever the lowest rank does. */
+    ties: inRoom(async (ctx, { room }) => {
+      const lowest = await ranked(ctx, room).first();
+      return lowest && ctx.table("items").query().withIndex("by_rank", [room, lowest.rank]);
+    }),
+    fragile: inRoom(async (ctx, { room }) => {
+      const count = await ranked(ctx, room).count();
+      if (count % 4 === 2) throw new AppError("fragile", "Two.");
+      if (count % 4 === 3) throw new Error("Three.");
+      return ranked(ctx, room);
+    }),
+    one: query({
+      args,
+      async handler(ctx, { id }) {
+        const row = await ctx.table("items").get(id);
+        return row && (await mayEnter(ctx, row.room)) ? row : null;
+      },
+    }),
+    mine: query({
+      args,
+      auth: "required",
+      handler: (ctx) => ({
+        device: ctx.principal.claims.device,
+        rows: ranked(ctx, `home-${ctx.principal.id}`),
+      }),
+    }),
+    rooms: query({
+      args,
+      handler: async (ctx) => ({
+        open: ranked(ctx, "open").limit(2),
+        club: (await mayEnter(ctx, "club")) ? ranked(ctx, "club") : null,
+      }),
+    }),
+  };
+}

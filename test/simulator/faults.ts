@@ -1,0 +1,124 @@
+import { appOf } from "./app/app.ts";
+import type { Tab } from "./tab.ts";
+import { openTab } from "./workload.ts";
+import type { World } from "./world.ts";
+
+/** Undoes a fault after a while. Healing waits for that. */
+function lasting(world: World, undo: () => void, choicesMs = [50, 500, 3000, 25_000]) {
+  const durationMs = world.random.pick(choicesMs);
+  world.faultsEndMs = Math.max(world.faultsEndMs, world.clock.nowMs + durationMs);
+  world.after(durationMs, undo);
+}
+
+function stall(direction) {
+  return (world: World, tab: Tab) => {
+    const pipes = [...tab.network.sockets].map((socket) => socket.pipes[direction]);
+    // A fresh token that is held up until it has expired is refused for good.
+    tab.mayEnd ||= direction === "up" && !tab.client.isOnline;
+    for (const pipe of pipes) pipe.stall();
+    lasting(world, () => pipes.forEach((pipe) => pipe.resume()));
+    return pipes.length > 0;
+  };
+}
+
+/** One that gives `false` found nothing to break, or is counted when it strikes. */
+const FAULTS: Record<string, (world: World, tab: Tab) => boolean | void> = {
+  "link cut": (_world, { network }) => network.sockets.size > 0 && network.cut(),
+  "link stalled upwards": stall("up"),
+  "link stalled downwards": stall("down"),
+  "link dropped one way"(world, { network }) {
+    // Neither end is told, so only heartbeats can find out.
+    const direction = world.random.pick(["up", "down"] as const);
+    const sockets = [...network.sockets];
+    for (const socket of sockets) socket.pipes[direction].destroy();
+    lasting(world, () => sockets.forEach((socket) => socket.cut()), [1000, 25_000]);
+    return sockets.length > 0;
+  },
+  offline(world, { network }) {
+    network.isOnline = false;
+    network.cut();
+    lasting(world, () => (network.isOnline = true));
+  },
+  "acknowledgement lost"(_world, tab) {
+    tab.losesAcknowledgement = true;
+    return false;
+  },
+  hibernation: ({ object }) => object.isAwake && object.hibernate(),
+  crash: (world) => world.crash(),
+  "crash at commit"(world) {
+    world.crashAt = world.random.pick(["before", "after"] as const);
+    return false;
+  },
+  "SQL fault"(world) {
+    const { object, random } = world;
+    const chance = random.pick([0.03, 0.3]);
+    object.beforeStatement = () => {
+      if (!random.chance(chance)) return;
+      world.count("SQL fault");
+      throw new Error("Injected: SQL failed.");
+    };
+    lasting(world, () => (object.beforeStatement = undefined), [20, 200, 1500]);
+    return false;
+  },
+  deploy(world) {
+    const version = 1 - world.ledger.head.version;
+    if (world.object.deploy(appOf(version, world.settings))) world.count("deploy with sockets kept");
+    else world.ledger.crashes++;
+    world.ledger.deployed(version);
+  },
+  restore(world) {
+    const { object, ledger, backup } = world;
+    if (!backup) {
+      if (!object.disk.isDirty) world.backup = { disk: object.disk.backUp(), state: ledger.head };
+      return false;
+    }
+    ledger.crashes++;
+    object.restore(backup.disk);
+    ledger.restored(backup.state);
+    return true;
+  },
+  "token expired"({ clock }, tab) {
+    tab.token = `${tab.viewer.user}/${tab.device.name}/${clock.nowMs}`;
+    tab.network.cut();
+  },
+  "token source down"(world, tab) {
+    tab.isTokenSourceDown = true;
+    lasting(world, () => (tab.isTokenSourceDown = false));
+  },
+  "key server down"(world) {
+    world.env.isKeyServerDown = true;
+    lasting(world, () => (world.env.isKeyServerDown = false), [500, 3000]);
+  },
+  "access revoked"(world, { viewer: { user }, network }) {
+    world.env.banned.add(user);
+    network.cut();
+    lasting(world, () => world.env.banned.delete(user), [300, 3000]);
+  },
+  kick(world, { viewer: { user } }) {
+    for (const tab of world.tabs) tab.mayEnd ||= tab.viewer.user === user;
+    world.object.request((store) => ({ value: store.kick(user, "Kicked.") })).catch(() => {});
+  },
+  "tab reloaded"(world, tab) {
+    tab.dispose();
+    openTab(world, tab.device, tab.viewer.user, tab);
+  },
+  "tab killed"(world, tab) {
+    tab.kill();
+    if (world.random.chance(0.5)) openTab(world, tab.device, tab.viewer.user, tab);
+  },
+  "device full"(world, { device }) {
+    device.isFull = true;
+    lasting(world, () => (device.isFull = false), [50, 500]);
+  },
+};
+
+/** Gives the function that injects one of this seed's faults, which are a random part of all. */
+export function faultsOf(world: World) {
+  const { random } = world;
+  const names = random.shuffle(Object.keys(FAULTS)).slice(0, random.pick([2, 5, 10, Infinity]));
+  return () => {
+    if (world.tabs.size === 0) return;
+    const [name, tab] = [random.pick(names), random.pick([...world.tabs])];
+    if (FAULTS[name]!(world, tab) !== false) world.count(name, tab.viewer.origin);
+  };
+}

@@ -1,0 +1,155 @@
+// The check "shown": what a tab shows is one commit, plus its own pending writes.
+import { Reading, rowsIn, textOf, type Pending } from "./expected.ts";
+import type { Ledger, Operation } from "./ledger.ts";
+import { rowsAfter, targetsOf, Violation, type State } from "./model.ts";
+
+export interface Shown {
+  name: string;
+  args: any;
+  /** The data, or `{ error }`. */
+  value: unknown;
+  /** Whether the server has answered it along with the others; if not, it is from some earlier time. */
+  isInStep: boolean;
+  /** Set for a paginated window. */
+  page?: { hasBefore: boolean; hasAfter: boolean };
+}
+
+/** All that a tab showed at one moment. */
+export interface Snapshot {
+  results: Shown[];
+  /** In order for each item. `undefined` until the server has answered this tab. */
+  marks: { token: string; item: string; saw: string }[] | undefined;
+  /** The tab's own operations that it had reported as queued. */
+  queued: Operation[];
+}
+
+const wrong = (message) => new Violation("shown", message);
+
+/** Follows one tab. */
+export class Screen {
+  readonly #ledger: Ledger;
+  readonly #viewer;
+  /** The earliest state that the tab may still be at, since it never goes back. */
+  #floor: number;
+
+  constructor(ledger: Ledger, viewer: { user: string; device: string; origin: string }) {
+    this.#ledger = ledger;
+    this.#viewer = viewer;
+    this.#floor = ledger.states.length - 1;
+  }
+
+  /** Call once the tab has also told the outcomes that came with what it showed. */
+  check(snapshot: Snapshot) {
+    for (const { name, value } of snapshot.results) this.checkRows(name, value, snapshot.marks);
+    if (!snapshot.marks) return;
+    const { states } = this.#ledger;
+    const replay = this.#replay(snapshot.marks);
+    const reasons: string[] = [];
+    for (let index = this.#floor; index < states.length; index++) {
+      const reason = this.#mismatch(states[index]!, snapshot, replay);
+      if (reason === undefined) return void (this.#floor = index);
+      reasons.push(`at ${[...states[index]!.applied].at(-1)}: ${reason}`);
+    }
+    const marks = snapshot.marks.map(({ token }) => token).join(" ");
+    throw wrong(`${this.#viewer.origin} shows no commit plus its writes [${marks}]:\n${reasons.join("\n")}`);
+  }
+
+  /** What holds even for stored results: no row twice, no write twice, and no row that never was. */
+  checkRows(name, value, marks?: Snapshot["marks"]) {
+    const where = `${this.#viewer.origin}'s ${name}`;
+    const rows = rowsIn(value);
+    if (Array.isArray(value) && new Set(rows.map(({ id }) => id)).size < rows.length) {
+      throw wrong(`${where} has a row twice: ${textOf(value)}`);
+    }
+    for (const row of rows) {
+      if (this.#ledger.versions.has(textOf(row))) continue;
+      const tokens = row.trail.trim().split(" ");
+      if (new Set(tokens).size < tokens.length) throw wrong(`${where} counts a write twice: ${textOf(row)}`);
+      const isOwn = this.#ledger.operations.get(tokens.at(-1)!)?.user === this.#viewer.user;
+      if (!isOwn || (marks && !marks.some(({ item }) => item === row.id))) {
+        throw wrong(`${where} has a row that never was: ${textOf(row)}`);
+      }
+    }
+  }
+
+  /** Runs the marked operations again, and gives the rows that they started from and ended with. */
+  #replay(marks: NonNullable<Snapshot["marks"]>) {
+    const { origin, user } = this.#viewer;
+    const bases: Pending = new Map();
+    const pending: Pending = new Map();
+    const serials = new Map<string, number>();
+    const sawOf = (token, id) =>
+      JSON.parse(marks.find((mark) => mark.token === token && mark.item === id)?.saw ?? "null") ?? undefined;
+    for (const { token, item } of marks) {
+      const operation = this.#ledger.operations.get(token)!;
+      const ids = operation.name === "add" ? [item] : targetsOf(operation);
+      const saw = sawOf(token, item);
+      if (operation.user !== user)
+        throw new Violation("secret", `${origin} replays ${token} of another user.`);
+      if (!pending.has(item)) bases.set(item, saw);
+      else if (textOf(saw) !== textOf(pending.get(item))) {
+        throw wrong(`${origin} ran ${token} on ${textOf(saw)}, not on ${textOf(pending.get(item))}.`);
+      }
+      const key = `${item} ${operation.origin}`;
+      if (serials.get(key)! >= operation.serial)
+        throw wrong(`${origin} replays ${token} twice or out of order.`);
+      serials.set(key, operation.serial);
+      const { rows } = rowsAfter(
+        operation,
+        ids.map((id) => sawOf(token, id)),
+        item,
+      );
+      if (!rows) throw wrong(`${origin} shows half of ${token}.`);
+      pending.set(item, rows[ids.indexOf(item)]);
+    }
+    return { bases, pending, tokens: new Set(marks.map(({ token }) => token)) };
+  }
+
+  #mismatch(state: State, { results, queued }: Snapshot, { bases, pending, tokens }) {
+    for (const token of tokens) if (state.applied.has(token)) return `${token} would count twice`;
+    const reading = new Reading(state, pending);
+    for (const shown of results) {
+      if (!shown.isInStep) continue;
+      const { name, args, value, page } = shown;
+      const expected = (page ? new Reading(state) : reading).query(name, args, this.#viewer);
+      const isRight = page ? isWindowOn(expected, shown, pending) : textOf(expected) === textOf(value);
+      if (!isRight)
+        return `${name} ${textOf(args)} ${textOf(page)} is ${textOf(value)}, not ${textOf(expected)}`;
+    }
+    for (const [id, base] of bases) {
+      if (reading.viewed.has(id) && textOf(base) !== textOf(state.items.get(id))) {
+        return `pending writes ran on ${textOf(base)}, not on ${textOf(state.items.get(id))}`;
+      }
+    }
+    const isRemoved = (id) => [...tokens].some((token) => this.#removes(token, id));
+    for (const operation of queued) {
+      const { name, args, outcome, wasErased } = operation;
+      if (tokens.has(args.token) || state.applied.has(args.token) || wasErased) continue;
+      if (outcome === "accepted") return `${args.token} was accepted, and does not show`;
+      const hasRows = () => targetsOf(operation).every((id) => reading.viewed.has(id) && !isRemoved(id));
+      const mustRun =
+        ["add", "put", "remove"].includes(name) || (["edit", "swap"].includes(name) && hasRows());
+      if (!outcome && mustRun && args.fails !== "everywhere")
+        return `${args.token} is pending, and does not show`;
+    }
+    return undefined;
+  }
+
+  #removes(token, id) {
+    const { name, args } = this.#ledger.operations.get(token)!;
+    return name === "remove" && args.id === id;
+  }
+}
+
+/** A window is an unbroken run of its view's rows, and knows whether there are more. */
+export function isWindowOn(all, { value, page }: Pick<Shown, "value" | "page">, pending: Pending) {
+  if (!Array.isArray(all) || !Array.isArray(value)) return textOf(all) === textOf(value);
+  const settled = (rows) => rows.filter(({ id }) => !pending.has(id));
+  const [rows, window] = [settled(all), settled(value)];
+  if (window.length === 0) return pending.size > 0 || (page!.hasBefore || page!.hasAfter) === rows.length > 0;
+  const start = rows.findIndex(({ id }) => id === window[0].id);
+  if (start === -1 || textOf(rows.slice(start, start + window.length)) !== textOf(window)) return false;
+  const [hasBefore, hasAfter] = [start > 0, start + window.length < rows.length];
+  if (pending.size > 0) return (page!.hasBefore || !hasBefore) && (page!.hasAfter || !hasAfter);
+  return page!.hasBefore === hasBefore && page!.hasAfter === hasAfter;
+}

@@ -1,0 +1,88 @@
+import { createApi } from "tidewire";
+import { Screen, type Shown } from "./oracle/screen.ts";
+import type { Tab } from "./tab.ts";
+import type { World } from "./world.ts";
+
+export const api: any = createApi();
+
+const valueOf = ({ data, error }) => (error ? { error: error.code } : data);
+
+/** What a tab subscribes to. Every notification hands all that the tab then shows to the oracle. */
+export class Page {
+  /** Each has `stop`, and in `told` the last value that its callback was given. */
+  readonly subscriptions = new Set<any>();
+  readonly marks;
+  readonly #world: World;
+  readonly #tab: Tab;
+  readonly #screen: Screen;
+  #hasBeenLive = false;
+
+  constructor(world: World, tab: Tab) {
+    this.#world = world;
+    this.#tab = tab;
+    this.#screen = new Screen(world.ledger, tab.viewer);
+    this.marks = tab.client.watch(api.marks, {});
+    this.marks.subscribe(() => this.look());
+  }
+
+  watch(name, args) {
+    const watch = this.#tab.client.watch(api[name], args);
+    const subscription: any = { kind: "query", name, args, watch, firstState: watch.current() };
+    const tell = (value) => {
+      subscription.told = value;
+      this.look();
+    };
+    const onError = (error) => tell({ error: error.code });
+    subscription.stop = this.#tab.client.subscribe(api[name], args, tell, { onError });
+    this.subscriptions.add(subscription);
+  }
+
+  paginate(args, options) {
+    const subscription: any = { kind: "window", name: "ranked", args };
+    subscription.stop = this.#tab.client.paginate(api.ranked, args, options, (rows, info) => {
+      const { hasBefore, hasAfter, status, error } = info;
+      const page = (subscription.page = { hasBefore, hasAfter });
+      const value = (subscription.told = valueOf({ data: rows, error }));
+      this.look({ name: "ranked", args, value, page, isInStep: status === "live" });
+    });
+    this.subscriptions.add(subscription);
+  }
+
+  /** A closure over the replica. */
+  follow(closure) {
+    const subscription: any = { kind: "closure", closure };
+    subscription.stop = this.#tab.client.subscribe(closure, (value) => {
+      subscription.told = value;
+      this.look({ name: "closure", args: {}, value, isInStep: false });
+    });
+    this.subscriptions.add(subscription);
+  }
+
+  stop(subscription) {
+    this.subscriptions.delete(subscription);
+    subscription.stop();
+  }
+
+  look(...told: Shown[]) {
+    const tab = this.#tab;
+    if (!tab.isAlive) return;
+    const marks = this.marks.current();
+    const isLive = marks.status === "live";
+    this.#hasBeenLive = isLive || (this.#hasBeenLive && marks.status === "cached");
+    const results = [...told];
+    for (const subscription of this.subscriptions) {
+      const { name, args, watch, firstState } = subscription;
+      const state = watch?.current();
+      if (!state || state.status === "loading") continue;
+      // Results that were live together stay at one commit while the link is down.
+      if (isLive)
+        subscription.isInStep = state.status === "live" || (state.error && state.error !== firstState.error);
+      if (!this.#hasBeenLive) subscription.isInStep = false;
+      results.push({ name, args, value: valueOf(state), isInStep: subscription.isInStep });
+    }
+    const queued = tab.operations.filter(({ isQueued }) => isQueued);
+    const snapshot = { results, queued, marks: this.#hasBeenLive ? marks.data : undefined };
+    this.#world.counts["states checked"] = (this.#world.counts["states checked"] ?? 0) + 1;
+    this.#world.afterEvent.push(() => tab.isAlive && this.#screen.check(snapshot));
+  }
+}

@@ -1,0 +1,31 @@
+import type { Random } from "../support/random.ts";
+
+export const USERS = ["ann", "bob", "cy"];
+
+/** Each seed is its own kind of world, since a bug often hides where some other feature is missing. */
+export function settingsOf(random: Random) {
+  const sometimes = (probability, values) => (random.chance(probability) ? values : {});
+  return {
+    steps: random.pick([40, 70, 100]),
+    tabs: random.int(1, 4),
+    devices: random.int(1, 3),
+    users: USERS.slice(0, random.int(1, 3)),
+    itemIds: Array.from({ length: random.pick([2, 5, 10]) }, (_, index) => `i${index}`),
+    favouriteRoom: random.pick(["open", "open", "club"]),
+    networkMs: random.pick([0, 5, 40, 200]),
+    diskMs: random.pick([0, 3, 20]),
+    deviceMs: random.pick([0, 4, 30]),
+    tokenMs: random.pick([4000, 30_000, 3_600_000]),
+    notifyIntervalMs: random.pick([0, 16]),
+    faultChance: random.pick([0.05, 0.2, 0.35]),
+    dedupeChance: random.pick([0, 0.2, 0.7]),
+    /** Whether results are also read between notifications, as React does when it renders. */
+    polls: random.chance(0.5),
+    hasSync: random.chance(0.3),
+    limits: {
+      ...sometimes(0.25, { memoryBytes: random.pick([1500, 6000, 30_000]) }),
+      ...sometimes(0.2, { pushMutations: random.int(1, 3) }),
+      ...sometimes(0.1, { mutationsPerSecond: random.int(2, 10) }),
+    },
+  };
+}

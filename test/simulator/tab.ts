@@ -1,0 +1,166 @@
+import { createClientOn } from "../../src/client/create-client.ts";
+import { admit } from "../../src/engine/admit.ts";
+import { Network } from "../../src/testing/network.ts";
+import { VirtualRuntime } from "../../src/testing/virtual-clock.ts";
+import { optimistic } from "./app/mutations.ts";
+import { schemas } from "./app/schema.ts";
+import type { Device } from "./device.ts";
+import type { Operation } from "./oracle/ledger.ts";
+import { Violation } from "./oracle/model.ts";
+import { checkSecrecy } from "./oracle/secrecy.ts";
+import { Page } from "./page.ts";
+import type { World } from "./world.ts";
+
+/** A real client in a simulated browser tab, with its link and its tokens. */
+export class Tab {
+  readonly viewer: { user: string; device: string; origin: string };
+  readonly device: Device;
+  readonly network: Network;
+  readonly client: any;
+  readonly page: Page;
+  readonly operations: Operation[] = [];
+  losesAcknowledgement = false;
+  isTokenSourceDown = false;
+  /** Whether the server has had a reason to end this client. */
+  mayEnd = false;
+  token: string | undefined;
+  readonly #world: World;
+  readonly #runtime: VirtualRuntime;
+  readonly #killStorage: () => void;
+
+  constructor(world: World, device: Device, user: string) {
+    const { object, clock, settings, random } = (this.#world = world);
+    this.viewer = { user, device: device.name, origin: `${user}@${device.name}#${++world.serial}` };
+    this.device = device;
+    world.tabs.add(this);
+    world.seats.set(user + device.name, [device, user]);
+    world.count("tabs", this.viewer.origin);
+
+    const runtime = (this.#runtime = new VirtualRuntime(clock, object.random));
+    runtime.nowMs = () => clock.nowMs + device.skewMs;
+    const { storeId, env, log } = object;
+    const worker = { storeId, env, log, runtime: new VirtualRuntime(clock, object.random) };
+    const network = (this.network = new Network(object, (token, request) => {
+      this.mayEnd ||= world.env.banned.has(user);
+      return admit(object.app, worker, token, request);
+    }));
+    network.latencyMs = () => random.int(0, settings.networkMs);
+    network.onSent = (text, admission) => world.checking(() => this.#checkSent(text, admission));
+    network.onFrame = (direction, text) => this.#onFrame(direction, text);
+
+    const { storage, kill } = device.connect(user);
+    this.#killStorage = kill;
+    const options = {
+      url: "https://simulated.test",
+      store: storeId,
+      schema: schemas[0]!,
+      auth: { userId: user, token: ({ refresh }) => this.#token(refresh) },
+      optimistic,
+      storage,
+      notifyIntervalMs: settings.notifyIntervalMs,
+      WebSocket: network.WebSocket,
+    };
+    const client = (this.client = createClientOn(options, runtime));
+    client.onBackgroundError((error) => this.#onBackgroundError(error));
+    client.onDisposed(() => {
+      if (!world.tabs.delete(this)) return;
+      world.count(`clients ended: ${client.endReason}`, this.viewer.origin);
+      if (!this.mayEnd)
+        world.fail(new Violation("quiet", `${this.viewer.origin} ended: ${client.endReason}.`));
+    });
+    this.page = new Page(world, this);
+  }
+
+  get isAlive() {
+    return this.#world.tabs.has(this);
+  }
+
+  async mutate(operation: Operation) {
+    const { name, args, dedupeKey } = operation;
+    const world = this.#world;
+    this.operations.push(operation);
+    const { confirmed, localValue } = await this.client.mutate[name](args, {
+      pendingMutationDedupeKey: dedupeKey,
+    });
+    operation.isQueued = true;
+    const outcome = await confirmed;
+    if (!this.isAlive) return;
+    world.count(`outcomes: ${outcome.status}`, args.token, outcome.error?.code ?? "");
+    world.ledger.told(args.token, outcome);
+    if (name === "add" && outcome.status === "accepted" && outcome.value !== localValue) {
+      throw new Violation(
+        "shown",
+        `${args.token} made ${localValue} here, and ${outcome.value} on the server.`,
+      );
+    }
+  }
+
+  /** As when a page is left. */
+  dispose() {
+    this.#world.tabs.delete(this);
+    this.client.dispose();
+  }
+
+  /** Nothing more of it runs. Its socket may stay open, with its last frames still on their way. */
+  kill() {
+    this.#world.tabs.delete(this);
+    this.#runtime.end();
+    this.#killStorage();
+    for (const socket of this.network.sockets) {
+      socket.pipes.down.destroy();
+      this.#world.after(this.#world.random.pick([0, 50, 5000]), () => socket.cut());
+    }
+  }
+
+  #token(refresh) {
+    const { clock, settings } = this.#world;
+    if (this.isTokenSourceDown) throw new Error("Injected: the token source is down.");
+    const expiresAtMs = clock.nowMs + settings.tokenMs;
+    if (refresh || !this.token) this.token = `${this.viewer.user}/${this.device.name}/${expiresAtMs}`;
+    return this.token;
+  }
+
+  #checkSent(text, { expiresAtMs }) {
+    const { ledger, clock, settings, oldestUnsentState } = this.#world;
+    const { origin, user } = this.viewer;
+    checkSecrecy(text, user, ledger.states.slice(oldestUnsentState), `A frame to ${origin}`);
+    if (text.startsWith('{"at"') && clock.nowMs > expiresAtMs + settings.diskMs) {
+      throw new Violation("secret", `${origin} was sent data after its token had expired.`);
+    }
+    if (text.includes('"reason":"expired"')) this.#world.count("connection outlived its token");
+  }
+
+  #onFrame(direction, text) {
+    const world = this.#world;
+    const { origin } = this.viewer;
+    world.trace(origin, direction === "up" ? "->" : "<-", text);
+    if (direction === "up") return;
+    if (text.includes('"reason":"protocol_error"'))
+      world.fail(new Violation("quiet", `${origin} got ${text}`));
+    if (text.includes('"reason":"unauthenticated"')) world.count("token refused");
+    if (!text.startsWith('{"at"')) return;
+    if (this.losesAcknowledgement && text.includes('"outcomes"')) {
+      this.losesAcknowledgement = false;
+      world.count("acknowledgement lost", origin);
+      return this.network.cut();
+    }
+    const wasOnline = this.client.isOnline;
+    world.afterEvent.push(() => {
+      // The client heals this by reconnecting, which would hide the fault.
+      if (this.isAlive && wasOnline && !this.client.isOnline) {
+        throw new Violation("quiet", `An update did not fit what ${origin} holds.`);
+      }
+      if (world.settings.polls) this.page.look();
+    });
+  }
+
+  #onBackgroundError(error) {
+    const world = this.#world;
+    if (error.kind === "failed_mutation") {
+      const { mutation, error: refusal } = error.info;
+      world.checking(() => world.ledger.told(mutation.args.token, { status: "rejected", error: refusal }));
+    } else if (this.isAlive && !/Injected|authorize did not allow/.test(error.message)) {
+      world.fail(new Violation("quiet", `${this.viewer.origin} reported ${error.kind}: ${error.message}`));
+    }
+  }
+}

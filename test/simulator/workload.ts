@@ -1,0 +1,163 @@
+import type { Operation } from "./oracle/ledger.ts";
+import { Violation } from "./oracle/model.ts";
+import { Tab } from "./tab.ts";
+import type { World } from "./world.ts";
+
+/** The last two sort one way in UTF-8 and the other way in JavaScript. */
+const LABELS = ["", "a", "b", "b", "c", "\ufffd", "😀"];
+const WRITES =
+  "add add put put put put edit edit edit edit edit swap remove sweep enrol schedule cancel".split(" ");
+const QUERIES =
+  "ranked ranked ranked labelled scanned around board lowest odd digest ties fragile one mine rooms".split(
+    " ",
+  );
+const MAX_SUBSCRIPTIONS = 6;
+
+function roomFor({ random, settings }: World, user) {
+  if (random.chance(0.6)) return settings.favouriteRoom;
+  return random.pick(["open", "club", `home-${user}`, `home-${user}`, `home-${random.pick(settings.users)}`]);
+}
+
+function argumentsOf(world: World, name, user) {
+  const { random, settings, ledger } = world;
+  const maybe = (probability, fields) => (random.chance(probability) ? fields : {});
+  const ids = [...new Set([...settings.itemIds, ...ledger.head.items.keys()])];
+  const [id, otherId] = random.shuffle(ids);
+  const [room, label] = [roomFor(world, user), random.pick(LABELS)];
+  const item = { room, rank: random.int(0, 5), ...maybe(0.7, { label }) };
+  const fails = maybe(0.1, { fails: random.pick(["everywhere", "on_server"]) });
+  const key = random.pick(["k1", "k2"]);
+  const relabel = maybe(0.4, { label: random.chance(0.3) ? null : label });
+  return {
+    add: item,
+    put: { id, ...item },
+    edit: { id, step: random.int(0, 3), ...maybe(0.3, { room }), ...relabel, ...fails },
+    swap: { id, otherId },
+    remove: { id },
+    sweep: { room },
+    enrol: { user: random.pick(settings.users), isMember: random.chance(0.65) },
+    schedule: { id, delayMs: random.pick([0, 30, 2000, 12_000]), ...maybe(0.5, { key }), ...fails },
+    cancel: { key },
+  }[name];
+}
+
+function issue(world: World, name, { user, origin }, args = argumentsOf(world, name, user)): Operation {
+  const serial = ++world.serial;
+  const operation = {
+    name,
+    args: { token: `t${serial}`, ...args },
+    user,
+    origin,
+    serial,
+    issuedAtMs: world.clock.nowMs,
+  };
+  world.ledger.issue(operation);
+  world.count("mutations", origin, name, operation.args);
+  return operation;
+}
+
+function mutate(world: World, tab: Tab) {
+  const { random, settings } = world;
+  const operation = issue(world, random.pick(WRITES), tab.viewer);
+  if (random.chance(settings.dedupeChance)) {
+    operation.dedupeKey = `${tab.viewer.user}@${tab.device.name}/${random.int(0, 1)}`;
+    world.trace("  dedupe key", operation.dedupeKey);
+  }
+  tab.mutate(operation).catch((error) => world.fail(error));
+}
+
+/** A call from Worker code, repeated under one idempotency key until it is answered. */
+export function callFromWorker(world: World, name, user, args?) {
+  const operation = issue(world, name, { user, origin: `worker#${++world.serial}` }, args);
+  const { token } = operation.args;
+  const call = { path: name, args: operation.args, principal: { id: user, claims: {} }, trusted: true };
+  async function attempt() {
+    const result: any = await world.object
+      .request((store) => store.call({ ...call, idempotencyKey: token }))
+      .catch((error) =>
+        /Injected/.test(error.message) ? { error: { code: "unavailable" } } : Promise.reject(error),
+      );
+    if (result.error?.code === "unavailable") return world.after(100, start);
+    world.unansweredCalls--;
+    world.ledger.told(token, { status: result.error ? "rejected" : "accepted", ...result });
+  }
+  const start = () => void attempt().catch((error) => world.fail(error));
+  world.unansweredCalls++;
+  start();
+}
+
+/** An action is never retried, so one that fails may or may not have run its mutation. */
+function callAction(world: World, tab: Tab) {
+  const { user } = tab.viewer;
+  const { args } = issue(world, "put", { user, origin: `action#${++world.serial}` });
+  const onValue = (value) =>
+    world.checking(() => world.ledger.told(args.token, { status: "accepted", value }));
+  tab.client.action.relay(args).then(onValue, (error) => {
+    if (typeof error.code !== "string") world.fail(new Violation("quiet", `An action threw ${error.stack}`));
+  });
+}
+
+function subscribe(world: World, { page, viewer }: Tab) {
+  const { random, settings } = world;
+  const room = roomFor(world, viewer.user);
+  const [id, order] = [random.pick(settings.itemIds), random.pick(["asc", "desc"])];
+  const limit = random.pick([1, 2, 3, undefined]);
+  if (random.chance(0.12)) {
+    const pageSize = random.int(1, 3);
+    world.count("windows", viewer.origin, { room, order, pageSize });
+    return page.paginate({ room, order }, { pageSize, maxRows: pageSize * random.int(1, 3) });
+  }
+  if (random.chance(0.12)) {
+    world.count("closures", viewer.origin, { room, order, id });
+    return page.follow(async (ctx) => ({
+      rows: ctx.table("items").query().withIndex("by_rank", [room]).order(order).limit(3),
+      one: await ctx.table("items").get(id),
+    }));
+  }
+  const name = random.pick(QUERIES);
+  const special = {
+    ranked: { room, order, limit, from: random.pick([undefined, undefined, 2]) },
+    scanned: { room, limit, reverse: order === "desc" },
+    around: { room, id },
+    one: { id },
+    mine: {},
+    rooms: {},
+  };
+  const args = special[name] ?? { room };
+  world.count("subscriptions", viewer.origin, name, args);
+  page.watch(name, args);
+}
+
+/** A tab that is reloaded mostly asks for what it showed before. */
+export function openTab(world: World, device, user, previous?: Tab) {
+  const tab = new Tab(world, device, user);
+  for (const { kind, name, args } of previous?.page.subscriptions ?? []) {
+    if (kind === "query" && world.random.chance(0.8)) tab.page.watch(name, args);
+  }
+  for (let count = world.random.int(0, previous ? 1 : 4); count > 0; count--) subscribe(world, tab);
+  return tab;
+}
+
+/** One thing that a user or a Worker does. */
+export function act(world: World) {
+  const { random, settings, tabs, devices } = world;
+  if (tabs.size === 0 || (tabs.size < settings.tabs && random.chance(0.4))) {
+    return void openTab(world, random.pick(devices), random.pick(settings.users));
+  }
+  const tab = random.pick([...tabs]);
+  const subscriptions = [...tab.page.subscriptions];
+  const windows = subscriptions.filter(({ kind }) => kind === "window");
+  const roll = random.next();
+  if (roll < 0.12 && subscriptions.length < MAX_SUBSCRIPTIONS) subscribe(world, tab);
+  else if (roll < 0.2 && subscriptions.length > 0) {
+    const subscription = random.pick(subscriptions);
+    world.trace("unsubscribe", tab.viewer.origin, subscription.name ?? "closure", subscription.args ?? {});
+    tab.page.stop(subscription);
+  } else if (roll < 0.32 && windows.length > 0) {
+    const load = random.pick(["loadAfter", "loadAfter", "loadBefore"]);
+    world.count("window loads", tab.viewer.origin, load);
+    void random.pick(windows).stop[load]();
+  } else if (roll > 0.98) callAction(world, tab);
+  else if (roll > 0.9) callFromWorker(world, random.pick(WRITES), random.pick(settings.users));
+  else for (let count = random.pick([1, 1, 1, 2, 4]); count > 0; count--) mutate(world, tab);
+}

@@ -1,0 +1,145 @@
+import type { Backup } from "../../src/testing/disk.ts";
+import { seededRandom } from "../../src/testing/seeded-random.ts";
+import { drainMicrotasks, VirtualClock } from "../../src/testing/virtual-clock.ts";
+import { VirtualObject } from "../../src/testing/virtual-object.ts";
+import { createRandom } from "../support/random.ts";
+import { appOf } from "./app/app.ts";
+import { Device } from "./device.ts";
+import { Ledger } from "./oracle/ledger.ts";
+import { Violation, type State } from "./oracle/model.ts";
+import { settingsOf } from "./settings.ts";
+import type { Tab } from "./tab.ts";
+
+const START_MS = Date.UTC(2030, 0, 1);
+const MAX_EVENTS = 200_000;
+const EXPECTED_LOG = /Injected|^Three\.|was reset each time/;
+
+/** One seed's store, devices and tabs, and the oracle's record of them. */
+export class World {
+  readonly random;
+  readonly settings;
+  readonly clock = new VirtualClock(START_MS);
+  readonly env = { banned: new Set<string>(), isKeyServerDown: false };
+  readonly object: VirtualObject;
+  readonly ledger = new Ledger();
+  readonly devices: Device[];
+  readonly tabs = new Set<Tab>();
+  /** Each user of each device so far. */
+  readonly seats = new Map<string, [Device, string]>();
+  readonly counts: Record<string, number> = {};
+  /** Checks that wait until the present event has had all its effects. */
+  readonly afterEvent: (() => void)[] = [];
+  /** What is to happen at the next flush of the store's disk. */
+  crashAt: "before" | "after" | undefined;
+  /** The first state of which a frame that is being sent may speak. */
+  oldestUnsentState = 0;
+  faultsEndMs = 0;
+  backup: { disk: Backup; state: State } | undefined;
+  unansweredCalls = 0;
+  serial = 0;
+  readonly #onTrace;
+  #failure: unknown;
+  #events = 0;
+
+  constructor(seed: number, onTrace?: (line: string) => void) {
+    const random = (this.random = createRandom(seed));
+    const settings = (this.settings = settingsOf(random));
+    this.#onTrace = onTrace;
+    this.trace("settings", settings);
+    this.devices = Array.from({ length: settings.devices }, (_, index) => {
+      const skewMs = random.pick([0, 0, -90_000, 4000]);
+      return new Device(`d${index}`, this.clock, () => random.int(0, settings.deviceMs), skewMs);
+    });
+    const object = (this.object = new VirtualObject({
+      app: appOf(0, settings),
+      storeId: "simulated",
+      env: this.env,
+      clock: this.clock,
+      random: seededRandom(~seed),
+      log: (entry) => {
+        this.trace("log", entry.event, entry.message);
+        if (!EXPECTED_LOG.test(String(entry.message)))
+          this.fail(new Violation("quiet", JSON.stringify(entry)));
+      },
+    }));
+    object.flushDelayMs = () => random.int(0, settings.diskMs);
+    object.beforeFlush = () => this.#crashIfDue("before");
+    object.onFlushed = () => {
+      this.#readJournal();
+      this.#crashIfDue("after");
+    };
+  }
+
+  trace(...parts) {
+    const text = (part) => (typeof part === "string" ? part : JSON.stringify(part));
+    this.#onTrace?.(`${String(this.clock.nowMs - START_MS).padStart(7)} ${parts.map(text).join(" ")}`);
+  }
+
+  count(name, ...details) {
+    this.counts[name] = (this.counts[name] ?? 0) + 1;
+    this.trace(`* ${name}`, ...details);
+  }
+
+  /** For callbacks, whose exceptions the code under test would swallow. */
+  fail(error: unknown) {
+    this.#failure ??= error;
+  }
+
+  checking(check: () => void) {
+    try {
+      check();
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  after(delayMs, callback) {
+    this.clock.setTimer(callback, delayMs);
+  }
+
+  crash() {
+    this.ledger.crashes++;
+    this.object.crash();
+  }
+
+  /** Lets time pass, and throws the first violation. */
+  async pass(durationMs) {
+    const { clock } = this;
+    const untilMs = clock.nowMs + durationMs;
+    for (;;) {
+      await drainMicrotasks();
+      for (const check of this.afterEvent.splice(0)) this.checking(check);
+      if (this.#failure) throw this.#failure as Error;
+      if (clock.nextDueMs > untilMs) break;
+      if (++this.#events > MAX_EVENTS) throw new Violation("healed", "The world never comes to rest.");
+      this.oldestUnsentState = this.ledger.states.length - 1;
+      clock.fireNext();
+    }
+    clock.nowMs = untilMs;
+  }
+
+  /** The rows on disk whose id is in a range, in order, read without the engine. */
+  storedRows(fromId, toId) {
+    const { disk } = this.object;
+    return disk
+      .run("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'rows_*'")
+      .flatMap(([table]) =>
+        disk.run(`SELECT id, value FROM ${table} WHERE id >= ? AND id < ? ORDER BY id`, fromId, toId),
+      )
+      .map(([id, value]) => ({ id, ...JSON.parse(value as string) }));
+  }
+
+  #readJournal() {
+    for (const entry of this.storedRows(`journal-${100_000 + this.ledger.head.applied.size}`, "journal.")) {
+      this.count("commits", entry.token, entry.result);
+      this.checking(() => this.ledger.committed(entry, this.clock.nowMs));
+    }
+  }
+
+  #crashIfDue(moment) {
+    if (this.crashAt !== moment) return;
+    this.crashAt = undefined;
+    this.count(`crash ${moment} commit`);
+    this.crash();
+  }
+}
