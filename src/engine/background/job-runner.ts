@@ -13,7 +13,7 @@ const JOBS_PER_STEP = 100;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 3_600_000;
 /** A job that was this late when the store woke may be what reset it. */
-const SUSPECT_LATENESS_MS = 5000;
+const SUSPECT_LATENESS_MS = 500;
 
 /** Runs due jobs: a mutation exactly once, an action at least once. */
 export class JobRunner implements BackgroundWork {
