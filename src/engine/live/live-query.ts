@@ -1,10 +1,10 @@
 import { diff } from "../../protocol/diff.ts";
 import type { PageWindow, Result } from "../../protocol/messages.ts";
 import type { Principal } from "../../schema/register.ts";
-import { digestOf } from "../../values/digest.ts";
 import type { Json } from "../../values/value.ts";
 import { History } from "./history.ts";
 import type { Memory } from "./memory.ts";
+import { resultDigest } from "./result-digest.ts";
 import type { View } from "./view.ts";
 
 /** One party's interest in a query. */
@@ -50,7 +50,7 @@ export class LiveQuery {
   update(result: Result, text: string): void {
     // An internal error has a new request id each time, and is no news.
     const isInternal = "error" in result && result.error.code === "internal";
-    const digest = text === this.text ? this.digest : digestOf(isInternal ? "internal" : text);
+    const digest = text === this.text ? this.digest : resultDigest(isInternal ? "internal" : text);
     const value = "value" in result ? result.value : undefined;
     if (digest !== this.digest) {
       const patch = this.#value === undefined || value === undefined ? undefined : diff(this.#value, value);
