@@ -1,25 +1,34 @@
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { CONTENDERS } from "./contenders/index.ts";
+import { FIGURES } from "./figures/index.ts";
 import type { Plan } from "./harness/plan.ts";
 import { SCENARIOS, WRITES_IN_FLIGHT } from "./harness/scenarios.ts";
 
 const QUICK_PLAN: Partial<Plan> = {
   scenarios: ["sliced-64", "shared-64"],
   metered: ["sliced-64"],
+  figures: ["bundle"],
   rounds: 1,
   sampleMs: 200,
 };
 
 export function parseOptions(): { plan: Plan; jsonPath: string } {
-  const {
-    json,
-    quick: _quick,
-    ...plan
-  } = new Command("npm run bench --")
+  const command = describeCommand();
+  const { json, quick: _quick, ...plan } = command.parse().opts<Plan & { json: string; quick?: true }>();
+  // Naming only scenarios, or only figures, leaves the other kind out.
+  const isNamed = (name: string): boolean => command.getOptionValueSource(name) === "cli";
+  if (isNamed("figures") && !isNamed("scenarios")) plan.scenarios = [];
+  if (isNamed("scenarios") && !isNamed("figures")) plan.figures = [];
+  return { plan, jsonPath: json };
+}
+
+function describeCommand(): Command {
+  return new Command("npm run bench --")
     .description("Measures Tidewire beside two floors and two rivals, interleaved, on local workerd.")
     .addOption(new Option("--quick", "a rough run in under a minute").implies(QUICK_PLAN))
     .addOption(filterOption("scenarios", SCENARIOS))
+    .addOption(filterOption("figures", FIGURES))
     .addOption(filterOption("contenders", CONTENDERS))
     .addOption(filterOption("modes", WRITES_IN_FLIGHT))
     .addOption(
@@ -35,10 +44,7 @@ export function parseOptions(): { plan: Plan; jsonPath: string } {
         join(import.meta.dirname, "results/latest.json"),
         "bench/results/latest.json",
       ),
-    )
-    .parse()
-    .opts<Plan & { json: string; quick?: true }>();
-  return { plan, jsonPath: json };
+    );
 }
 
 function filterOption(name: string, choices: object): Option {

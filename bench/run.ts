@@ -1,5 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { FIGURES } from "./figures/index.ts";
 import type { Results } from "./harness/plan.ts";
 import { reportProgress } from "./harness/progress.ts";
 import { installMissingDependencies } from "./install.ts";
@@ -24,9 +25,19 @@ for (const scenario of plan.scenarios) {
 }
 
 const targets = judgeTargets(results);
-console.log(formatReport(results, targets));
+const figures: Record<string, number> = {};
+for (const name of plan.figures) {
+  reportProgress(`${name}: measuring`);
+  const findings = await (await FIGURES[name]())(plan);
+  Object.assign(figures, findings.measured);
+  targets.push(...findings.targets);
+}
+console.log(formatReport(results, figures, targets));
 await mkdir(dirname(jsonPath), { recursive: true });
-await writeFile(jsonPath, `${JSON.stringify({ environment, plan, ...results, targets }, null, 2)}\n`);
+await writeFile(
+  jsonPath,
+  `${JSON.stringify({ environment, plan, ...results, figures, targets }, null, 2)}\n`,
+);
 reportProgress(`Wrote ${jsonPath}`);
 
 // A missed target may be noise; wrong rows or a crash are not.

@@ -14,7 +14,7 @@ export const schema = defineSchema({
 
 const { query, mutation } = functionsFor(schema);
 
-const notes = {
+export const notes = {
   insertAll: mutation({
     args: z.object({ rows: z.array(note.extend({ id: z.string() })) }),
     handler: async (ctx, { rows }) => {

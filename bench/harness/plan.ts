@@ -1,4 +1,5 @@
 import type { ContenderName } from "../contenders/index.ts";
+import type { FigureName } from "../figures/index.ts";
 import type { Mode, ScenarioName } from "./scenarios.ts";
 import type { Summary } from "./summary.ts";
 
@@ -7,6 +8,7 @@ export interface Plan {
   scenarios: ScenarioName[];
   /** Those whose billed rows are counted too, which takes a second pass. */
   metered: ScenarioName[];
+  figures: FigureName[];
   contenders: ContenderName[];
   modes: Mode[];
   rounds: number;

@@ -7,6 +7,9 @@ import { listWorkerdChildren, readCpuMs } from "./process-cpu.ts";
 export interface Server {
   url: URL;
   readCpuMs(): number;
+  /** These two need a server that was started as inspectable. */
+  evict(storeId: string): Promise<void>;
+  inspectorUrl(): Promise<URL>;
   stop(): Promise<void>;
 }
 
@@ -16,10 +19,10 @@ const WORKER_NAME = "bench";
  * Runs a bundle in a workerd process of its own, with SQLite on disk.
  * Start one at a time: the process is recognised by being new.
  */
-export async function startServer(bundle: string): Promise<Server> {
+export async function startServer(bundle: string, { isInspectable = false } = {}): Promise<Server> {
   const directory = await mkdtemp(join(tmpdir(), "tidewire-bench-"));
   const earlierPids = listWorkerdChildren();
-  const miniflare = createMiniflare(bundle, directory);
+  const miniflare = createMiniflare(bundle, directory, isInspectable);
   async function stop(): Promise<void> {
     await miniflare.dispose().finally(() => rm(directory, { recursive: true, force: true }));
   }
@@ -29,18 +32,26 @@ export async function startServer(bundle: string): Promise<Server> {
     const url = await miniflare.unsafeGetDirectURL(WORKER_NAME);
     const pid = listWorkerdChildren().find((child) => !earlierPids.includes(child));
     if (pid === undefined) throw new Error("Cannot find the workerd process under /proc");
-    return { url, readCpuMs: () => readCpuMs(pid), stop };
+    return {
+      url,
+      readCpuMs: () => readCpuMs(pid),
+      evict: (name) =>
+        miniflare.unsafeEvictDurableObject(WORKER_NAME, "Store", { name, webSockets: "hibernate" }),
+      inspectorUrl: () => miniflare.getInspectorURL(),
+      stop,
+    };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-function createMiniflare(bundle: string, directory: string): Miniflare {
+function createMiniflare(bundle: string, directory: string, isInspectable: boolean): Miniflare {
   return new Miniflare({
     host: "127.0.0.1",
     port: 0,
     cf: false,
+    inspectorPort: isInspectable ? 0 : undefined,
     enableDevRegistry: false,
     resourcePersistencePath: directory,
     workers: [
@@ -59,7 +70,7 @@ function createMiniflare(bundle: string, directory: string): Miniflare {
           },
           exports: {
             // A store that hibernated during the others' turns would be charged for waking.
-            Store: { type: "durable-object", storage: "sqlite", unsafePreventEviction: true },
+            Store: { type: "durable-object", storage: "sqlite", unsafePreventEviction: !isInspectable },
           },
         },
         dev: { unsafeDirectSockets: [{ host: "127.0.0.1", port: 0 }] },

@@ -41,7 +41,7 @@ export class Stage {
   }
 
   async seed(): Promise<void> {
-    const line = this.#addLine();
+    const line = this.addLine();
     await this.#driver.seed(line, this.#workload.notes);
     // Left open, its socket would be one more for a broadcasting contender to serve.
     line.close();
@@ -49,7 +49,7 @@ export class Stage {
 
   async connectSubscribers(): Promise<void> {
     for (const [subscriber, query] of this.#workload.queries.entries()) {
-      const line = this.#addLine((text) => this.sightings.observeFrame(subscriber, text));
+      const line = this.addLine((text) => this.sightings.observeFrame(subscriber, text));
       this.#subscribers.push({ line, query, read: await this.#driver.subscribe(line, query) });
       for (const { id } of selectNotes(this.#workload.notes, query)) {
         this.#subscribersByNoteId.set(id, [...this.#subscribersOf(id), subscriber]);
@@ -59,7 +59,7 @@ export class Stage {
 
   async connectWriters(writerCount: number): Promise<void> {
     for (let writer = 0; writer < writerCount; writer += 1) {
-      this.#writers.push(await this.#driver.connectWriter(this.#addLine()));
+      this.#writers.push(await this.#driver.connectWriter(this.addLine()));
     }
   }
 
@@ -84,7 +84,7 @@ export class Stage {
     // Only a newcomer shows that the server kept a write which nobody was watching.
     const { color } = cyclicAt(this.#workload.writtenNotes, this.#writeCount - 1);
     const query: NoteQuery = { kind: "color", color };
-    await this.#verifySubscriber(query, await this.#driver.subscribe(this.#addLine(), query));
+    await this.#verifySubscriber(query, await this.#driver.subscribe(this.addLine(), query));
   }
 
   async close(): Promise<void> {
@@ -106,7 +106,7 @@ export class Stage {
     return this.#subscribersByNoteId.get(noteId) ?? [];
   }
 
-  #addLine(onFrame: OnFrame = () => {}): Line {
+  addLine(onFrame: OnFrame = () => {}): Line {
     const line = createLine({ deflate: this.#deflate, onFrame, onFault: this.#fault.resolve });
     this.#lines.push(line);
     return line;

@@ -26,7 +26,7 @@ export function summarize(samples: Sample[]): Summary {
   };
 }
 
-function median(values: number[]): number {
+export function median(values: number[]): number {
   return quantile(values, 0.5);
 }
 

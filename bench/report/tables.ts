@@ -14,9 +14,11 @@ const TIMING_HEADINGS = [
   "billed rows",
 ];
 
-export function formatReport(results: Results, targets: Target[]): string {
+export function formatReport(results: Results, figures: Record<string, number>, targets: Target[]): string {
   const groups = Map.groupBy(results.timings, ({ scenario, mode }) => `${scenario}, ${mode}`);
   const sections = [...groups].map(([title, timings]) => `## ${title}\n\n${formatTimings(timings, results)}`);
+  const figureRows = Object.entries(figures);
+  if (figureRows.length > 0) sections.push(`## Figures\n\n${markdownTable(["what", "figure"], figureRows)}`);
   sections.push(`## Targets\n\n${formatTargets(targets)}`);
   if (results.failures.length > 0) sections.push(`## Failures\n\n${formatFailures(results)}`);
   return sections.join("\n\n");
