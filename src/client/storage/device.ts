@@ -157,7 +157,10 @@ export class Device {
       this.#isCaching = false;
       this.#report("Results are no longer kept on this device", error);
       this.#changes = new Map([...changes, ...this.#changes].filter(([, [area]]) => area !== "cache"));
-      this.#erasedPrefixes.push(...erasedPrefixes, areaPrefix("cache", this.#slotId));
+      const cachePrefix = areaPrefix("cache", this.#slotId);
+      this.#erasedPrefixes.push(...erasedPrefixes, cachePrefix);
+      // By itself first, since a full device refuses a write that also stores anything.
+      await this.#timed(this.#partition?.write(new Map(), [cachePrefix])).catch(() => {});
       await this.#flush();
     }
   }
@@ -190,6 +193,9 @@ export class Device {
   }
 
   #report(consequence: string, error: unknown): void {
-    this.#environment.reportBackground({ kind: "storage", message: `${consequence}: ${messageOf(error)}` });
+    this.#environment.reportBackground({
+      kind: "storage",
+      message: `${consequence}: ${messageOf(error) || String(error)}`,
+    });
   }
 }

@@ -40,23 +40,26 @@ function openPartition(name: string, events: PartitionEvents): DevicePartition {
       terminated: lose,
     }));
     const database = await current;
-    let transaction;
     try {
-      transaction = database.transaction(ENTRIES, mode);
+      const transaction = database.transaction(ENTRIES, mode);
+      const [result] = await Promise.all([work(transaction.store), transaction.done]);
+      return result;
     } catch (error) {
-      if (!mayReopen) throw error;
+      // A connection that the browser has closed fails in many ways, often before it says that it is closed.
+      if (!mayReopen || (error as Error).name === "QuotaExceededError") throw error;
       if (opening === current) lose();
       return transact(mode, work, false);
     }
-    const [result] = await Promise.all([work(transaction.store), transaction.done]);
-    return result;
   }
 
   return {
     read: (prefix) =>
       transact("readonly", async (entries) => {
         const range = keysWith(prefix);
-        const [keys, values] = await Promise.all([entries.getAllKeys(range), entries.getAll(range)]);
+        const reading = Promise.all([entries.getAllKeys(range), entries.getAll(range)]);
+        // Without this a transaction waits on its tab to end, and a frozen tab would block the others.
+        entries.transaction.commit();
+        const [keys, values] = await reading;
         return keys.map((key, index): [string, Json] => [key as string, values[index] as Json]);
       }),
     write: (changes, erasedPrefixes) =>
@@ -67,7 +70,6 @@ function openPartition(name: string, events: PartitionEvents): DevicePartition {
           for (const [key, value] of changes) {
             requests.push(value === undefined ? entries.delete(key) : entries.put(value, key));
           }
-          // Without this the commit waits on this tab, and a frozen tab would block the others.
           entries.transaction.commit();
         } catch (error) {
           requests.unshift(Promise.reject(error));
