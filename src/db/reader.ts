@@ -6,7 +6,7 @@ import { keyIn, rangePast, rangeThrough, wholeIndex, type KeyRange } from "../va
 import { exceeded, type Limits } from "../values/limits.ts";
 import type { RowImage } from "../values/row-image.ts";
 import type { ReadKey } from "./read-keys.ts";
-import { PAGE_ROWS, type RowSource } from "./row-source.ts";
+import { FIRST_PAGE_ROWS, nextPageRows, type RowSource } from "./row-source.ts";
 
 export interface SearchOptions {
   filter?: Record<string, unknown>;
@@ -75,7 +75,7 @@ export class Reader {
    * The rows of a range, up to its limit. A walk that stops early depends only on the stretch that it
    * covered, since a row beyond it can matter only after a change inside it.
    */
-  *walk(range: KeyRange, firstPageRows = PAGE_ROWS): Generator<RowImage, void> {
+  *walk(range: KeyRange, firstPageRows = FIRST_PAGE_ROWS): Generator<RowImage, void> {
     this.assertOpen();
     let wanted = range.limit ?? Infinity;
     if (wanted === 0 || range.lower >= range.upper) return;
@@ -85,7 +85,7 @@ export class Reader {
     let last: RowImage | undefined;
     let reachedEnd = false;
     try {
-      for (let pageRows = Math.min(firstPageRows, PAGE_ROWS); wanted > 0 && !reachedEnd;) {
+      for (let pageRows = Math.min(firstPageRows, FIRST_PAGE_ROWS); wanted > 0 && !reachedEnd;) {
         const writesBefore = this.writeCount;
         const asked = Math.min(wanted, pageRows);
         const page = this.source.read(last ? rangePast(range, keyIn(range, last)) : range, asked);
@@ -99,7 +99,7 @@ export class Reader {
         }
         const wrote = this.writeCount !== writesBefore;
         reachedEnd = !wrote && page.length < asked;
-        pageRows = wrote ? 1 : Math.min(pageRows * 4, PAGE_ROWS);
+        pageRows = wrote ? 1 : nextPageRows(page);
       }
     } finally {
       if (last && !reachedEnd && slot >= 0) this.keys[slot] = rangeThrough(range, keyIn(range, last));

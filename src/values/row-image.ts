@@ -56,6 +56,11 @@ export class RowImage {
     return (this.#text ??= JSON.stringify(this.#fields));
   }
 
+  /** The length of its text, if that has been made or read. */
+  get heldChars(): number {
+    return this.#text?.length ?? 0;
+  }
+
   get fields(): JsonObject {
     return (this.#fields ??= JSON.parse(this.text) as JsonObject);
   }
