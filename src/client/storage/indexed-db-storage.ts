@@ -39,9 +39,8 @@ function openPartition(name: string, events: PartitionEvents): DevicePartition {
       blocking: lose,
       terminated: lose,
     }));
-    const database = await current;
     try {
-      const transaction = database.transaction(ENTRIES, mode);
+      const transaction = (await current).transaction(ENTRIES, mode);
       const [result] = await Promise.all([work(transaction.store), transaction.done]);
       return result;
     } catch (error) {
