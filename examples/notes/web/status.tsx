@@ -5,7 +5,10 @@ import { store } from "./store.ts";
 const LABELS = { connecting: "Connecting", connected: "Live", disconnected: "Offline" };
 
 export function SyncStatus() {
-  const status = useConnectionStatus();
+  const current = useConnectionStatus();
+  // Each retry is "connecting" for a moment, which would make the label blink.
+  const [status, setStatus] = useState(current);
+  if (current !== status && current !== "connecting") setStatus(current);
   const pendingCount = usePendingCount();
   return (
     <output className={status}>
@@ -21,7 +24,7 @@ export function RejectionNotice() {
   useEffect(
     () =>
       store.onFailedMutation(({ error, identity }) => {
-        setMessage(error.message);
+        setMessage(error.code === "not_found" ? "someone else had deleted that note." : error.message);
         void store.dismissFailedMutation(identity);
       }),
     [],
