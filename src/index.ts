@@ -41,3 +41,4 @@ export { v } from "./schema/validators.ts";
 export { AppError, TidewireError, type ErrorCode } from "./values/errors.ts";
 export type { Limits } from "./values/limits.ts";
 export type { Value } from "./values/value.ts";
+export { parseValue, stringifyValue } from "./values/value-text.ts";
