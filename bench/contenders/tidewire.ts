@@ -1,4 +1,5 @@
 import { createClient } from "../../src/client/index.ts";
+import type { Json } from "../../src/values/value.ts";
 import type { Driver } from "../harness/contender.ts";
 import type { Line } from "../harness/line.ts";
 import type { Note } from "../harness/workloads.ts";
@@ -38,7 +39,7 @@ export function createTidewireDriver(serverUrl: URL, form: QueryForm, store = "b
     },
 
     async subscribe(line, query) {
-      const request =
+      const request: { path: string; args: Json } =
         query.kind === "color"
           ? { path: `${form}.byColor`, args: { color: query.color } }
           : { path: `${form}.latest`, args: { limit: query.limit } };
