@@ -143,19 +143,17 @@ export class Connections implements ConnectionOwner {
     }
     for (const connection of waiting) this.unflushed.add(connection);
     this.memory.trim();
-    if (waiting.some(({ outflow }) => outflow.isBudgetSpent && outflow.waitingSinceMs === undefined)) {
+    if (this.memory.frameBytes < this.memory.frameCapacityBytes) return;
+    if (this.presence.hasBacklog || waiting.some(({ outflow }) => outflow.waitingSinceMs === undefined))
       this.#dropStalledReaders();
-    }
   }
 
   #dropStalledReaders(): void {
     const cutoffMs = this.runtime.nowMs() - STALLED_MS;
     const isStalled = ({ outflow }: Connection): boolean => (outflow.waitingSinceMs ?? Infinity) <= cutoffMs;
-    this.closeAll(
-      "unavailable",
-      "The client stopped reading while the store was short of memory.",
-      isStalled,
-    );
+    const message = "The client stopped reading while the store was short of memory.";
+    const count = this.closeAll("unavailable", message, isStalled);
+    if (count > 0) this.core.warn("readers_dropped", { count, message });
     if (this.#isStallCheckDue) return;
     this.#isStallCheckDue = true;
     this.runtime.setTimer(() => {

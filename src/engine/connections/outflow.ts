@@ -41,6 +41,11 @@ export class Outflow {
     return this.#awaitedChars > 0 ? 0 : this.#shared.ackEveryChars();
   }
 
+  /** Whether a frame that can wait may go now. */
+  admits(chars: number): boolean {
+    return this.roomChars >= (this.isBudgetSpent ? chars : 1);
+  }
+
   /** When the reader last showed progress, if an acknowledgement is awaited. */
   get waitingSinceMs(): number | undefined {
     return this.#requests.length > 0 ? this.#progressAtMs : undefined;

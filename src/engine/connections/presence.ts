@@ -54,6 +54,10 @@ export class Presence {
     this.#queries = queries;
   }
 
+  get hasBacklog(): boolean {
+    return this.#unflushed.size > 0;
+  }
+
   roomsOf(connection: Connection): Session["rooms"] {
     return Array.from(this.#seats.get(connection)?.values() ?? [], ({ room, state, needsReset }) =>
       needsReset ? [room.kind, room.name, state, true] : [room.kind, room.name, state],
@@ -168,11 +172,19 @@ export class Presence {
       members: changed.flatMap((id) => members.get(id) ?? []),
       left: changed.filter((id) => !members.has(id)),
     } satisfies RoomUpdate);
+    const resetText = (rest: Pick<RoomUpdate, "members" | "error">): string =>
+      JSON.stringify({ ...base, reset: true, ...rest } satisfies RoomUpdate);
+    let everyone: string | undefined;
     let isEveryoneCurrent = true;
     for (const [connection, seat] of room.seats) {
       const hasNews = seat.isAllowed && changed.some((id) => id !== seat.id);
       if (!hasNews && !seat.needsReset) continue;
-      const isBehind = connection.outflow.roomChars <= 0;
+      const text = !seat.needsReset
+        ? changes
+        : seat.isAllowed
+          ? (everyone ??= resetText({ members: [...members.values()] }))
+          : resetText({ members: [], error: FORBIDDEN });
+      const isBehind = !connection.outflow.admits(text.length);
       // Being behind must outlive hibernation.
       if (isBehind !== seat.needsReset) connection.onReshaped();
       if (isBehind) {
@@ -180,9 +192,7 @@ export class Presence {
         isEveryoneCurrent = false;
         continue;
       }
-      if (!seat.needsReset) connection.send(changes);
-      else if (seat.isAllowed) connection.send({ ...base, reset: true, members: [...members.values()] });
-      else connection.send({ ...base, reset: true, members: [], error: FORBIDDEN });
+      connection.send(text);
       seat.needsReset = false;
     }
     return isEveryoneCurrent;
