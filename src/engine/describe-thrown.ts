@@ -27,7 +27,7 @@ function textOf(value: unknown): string {
 export function describeThrown(thrown: unknown): ThrownDescription {
   try {
     if (!(thrown instanceof Error))
-      return { message: typeof thrown === "object" ? textOf(thrown) : String(thrown as string) };
+      return { message: typeof thrown === "object" ? textOf(thrown) : String(thrown) };
     const details = textOf(causesAndProperties(thrown));
     return { message: thrown.message, stack: thrown.stack, details: details === "{}" ? undefined : details };
   } catch {
