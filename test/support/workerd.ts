@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -15,6 +16,8 @@ export interface WorkerdOptions {
   /** Whether to bind an R2 bucket as `FILES`. */
   files?: boolean;
   assetsDirectory?: string;
+  /** Whether to open the inspector, which `heapBytes` needs. */
+  inspect?: boolean;
 }
 
 /** Runs a Worker in real workerd on a free loopback port, with its data in a temporary folder. */
@@ -29,6 +32,7 @@ export async function startWorkerd(initialOptions: WorkerdOptions) {
       host: "127.0.0.1",
       port,
       cf: false,
+      ...(initialOptions.inspect && { inspectorPort: 0 }),
       enableDevRegistry: false,
       resourcePersistencePath: dataDirectory,
       handleStructuredLogs: ({ level, message }) => void logs.push({ level, message }),
@@ -74,6 +78,17 @@ export async function startWorkerd(initialOptions: WorkerdOptions) {
         name: storeId,
         webSockets: "hibernate",
       });
+    },
+    /** What the Worker's isolate has on its JavaScript heap, garbage included. */
+    async heapBytes(): Promise<number> {
+      const inspector = new WebSocket(
+        new URL(`/core:user:${WORKER_NAME}`, await miniflare!.getInspectorURL()),
+      );
+      await once(inspector, "open");
+      inspector.send(JSON.stringify({ id: 1, method: "Runtime.getHeapUsage" }));
+      const [{ data }] = await once(inspector, "message");
+      inspector.close();
+      return JSON.parse(data).result.usedSize;
     },
     /** Ends workerd with SIGKILL. It stays down, with its data kept, until `restart`. */
     kill,
