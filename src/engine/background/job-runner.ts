@@ -10,6 +10,8 @@ import { nextCronMs } from "./crons.ts";
 import type { Job, JobTable } from "./job-table.ts";
 
 const JOBS_PER_STEP = 100;
+/** Clients wait while a step runs, so one that has written this much leaves the rest to the next alarm. */
+const ROWS_PER_STEP = 500;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 3_600_000;
 /** A job that was this late when the store woke may be what reset it. */
@@ -24,6 +26,7 @@ export class JobRunner implements BackgroundWork {
   readonly #actionPaths: string[];
   /** By when every running action has passed its deadline. */
   #poolFreeAtMs = 0;
+  #stepRowsWritten = 0;
 
   constructor(core: Core, committer: Committer, actions: Actions) {
     this.#core = core;
@@ -43,7 +46,8 @@ export class JobRunner implements BackgroundWork {
 
   async step(isRetry: boolean): Promise<void> {
     const { app, runtime } = this.#core;
-    for (let count = 0; count < JOBS_PER_STEP; count++) {
+    this.#stepRowsWritten = 0;
+    for (let count = 0; count < JOBS_PER_STEP && this.#stepRowsWritten < ROWS_PER_STEP; count++) {
       // Each job is chosen after the one before has committed, since that one may have cancelled it.
       const job = this.#jobs.firstDue(runtime.nowMs(), this.#actions.isFull ? this.#actionPaths : []);
       if (!job) return;
@@ -82,6 +86,7 @@ export class JobRunner implements BackgroundWork {
     if (result === "retry")
       return this.#jobs.reschedule(job.id, runtime.nowMs() + FIRST_RETRY_MS, job.attempts);
     if ("error" in result) return this.#fail(job, job.attempts + 1, result.error);
+    this.#stepRowsWritten += this.#committer.batch.rows.list().length;
     this.#committer.batch.jobWrites.unshift((jobs) => jobs.delete(job.id));
     if (this.#committer.commit()) return;
     this.#jobs.reschedule(job.id, runtime.nowMs() + FIRST_RETRY_MS, job.attempts);
