@@ -47,11 +47,11 @@ export async function freePort() {
   return String(port);
 }
 
-/** Runs a server that takes `--port` for as long as `use` needs it. */
+/** Runs a server that takes `--port` for as long as `visit` needs it. */
 export async function serving(
   cwd: string,
   [command, ...args]: string[],
-  use: (url: string) => Promise<void>,
+  visit: (url: string) => Promise<void>,
 ) {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
@@ -74,7 +74,7 @@ export async function serving(
       if (child.exitCode !== null) throw new Error("It exited.");
       await sleep(250, undefined, { signal });
     }
-    await use(url);
+    await visit(url);
     console.log(`  ${line}`);
   } catch (cause) {
     throw new Error(`${line} failed in ${cwd}:\n${output}`, { cause });

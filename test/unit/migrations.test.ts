@@ -177,6 +177,7 @@ test("a migration waits for an index that it reads, and a build that faults hold
   expect(await t.query(list)).toHaveLength(3);
   await t.advance(1000);
   expect(await status()).toEqual([{ name: "read", state: "running", rowsDone: 0 }]);
+  expect(t.logs[0]!.message).toMatch(/"by_count" of "items" stopped at the row "0000"/);
   stage.object.beforeStatement = undefined;
   await t.advance(10_000);
   expect(await status()).toEqual([{ name: "read", state: "done", rowsDone: 3 }]);

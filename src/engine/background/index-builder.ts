@@ -1,3 +1,4 @@
+import { messageOf } from "../../values/errors.ts";
 import { KEY_END, textKey, textOfKey } from "../../values/key-order.ts";
 import { componentsKey } from "../../values/key-range.ts";
 import type { RowImage } from "../../values/row-image.ts";
@@ -97,8 +98,14 @@ export class IndexBuilder implements BackgroundWork {
       );
       for (const row of page) {
         const after = imageOf(row);
-        if ("column" in index) this.#fill(table, index, after, row[5]);
-        else updateSearchEntry(sql, table.sqlName, index, { id: after.id, before: undefined, after });
+        try {
+          if ("column" in index) this.#fill(table, index, after, row[5]);
+          else updateSearchEntry(sql, table.sqlName, index, { id: after.id, before: undefined, after });
+        } catch (cause) {
+          // An old row may be too large to hold its key as well, and only its owner can mend that.
+          const place = `The index "${index.name}" of "${table.name}" stopped at the row "${after.id}"`;
+          throw new Error(`${place}, and will try again: ${messageOf(cause)}`, { cause });
+        }
         chars += after.text.length;
         index.builtThrough = row[5];
       }
