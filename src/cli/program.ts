@@ -1,13 +1,26 @@
 import { Command, Option } from "commander";
 import { addInitCommand } from "./commands/init.ts";
 import { addExportCommand } from "./commands/export.ts";
+import { addFunctionCommands } from "./commands/functions.ts";
+import { addImportCommand } from "./commands/import.ts";
+import { addMigrateCommand } from "./commands/migrate.ts";
+import { addStatusCommand } from "./commands/status.ts";
+import { addStoreCommands } from "./commands/stores.ts";
 
 const HELP_END = `
 The token is read from TIDEWIRE_ADMIN_TOKEN, and must equal the Worker's secret ADMIN_TOKEN.
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 Worker unreachable or token refused, 4 not confirmed.`;
 
 /** Each adds its commands to the program. */
-const COMMANDS: ((program: Command) => void)[] = [addInitCommand, addExportCommand];
+const COMMANDS: ((program: Command) => void)[] = [
+  addInitCommand,
+  addStoreCommands,
+  addStatusCommand,
+  addFunctionCommands,
+  addMigrateCommand,
+  addExportCommand,
+  addImportCommand,
+];
 
 export function createProgram(): Command {
   const program = new Command("tidewire")

@@ -1,0 +1,139 @@
+import { InvalidArgumentError, Option, type Command } from "commander";
+import { EXPORT_FORMAT } from "../../protocol/export-format.ts";
+import type { FieldType, ImportSummary } from "../../protocol/import.ts";
+import { isJsonObject } from "../../values/value.ts";
+import type { AdminClient } from "../admin-client.ts";
+import { confirm } from "../confirm.ts";
+import { contextOf } from "../context.ts";
+import { CliError } from "../failure.ts";
+import { csvRows } from "../import/csv-rows.ts";
+import { jsonItems } from "../import/json-items.ts";
+import { jsonRows } from "../import/json-rows.ts";
+import { withId, type TableOptions } from "../import/table-rows.ts";
+import { openText, type Text } from "../import/text.ts";
+import { offsetMsAt } from "../import/time-zone.ts";
+import { upload } from "../import/upload.ts";
+import { counted } from "../output.ts";
+
+interface Options extends TableOptions {
+  table?: string;
+  upsert?: boolean;
+  replace?: boolean;
+  encoding: string;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+interface Job {
+  admin: AdminClient;
+  storeId: string;
+  file: string;
+  text: Text;
+  options: Options;
+}
+
+async function confirmLoss({ file, options }: Job, consequence: string): Promise<void> {
+  if (options.dryRun) return;
+  if (file === "-" && !options.yes)
+    throw new CliError("declined", `${consequence} Standard input holds the file, so confirm with --yes.`);
+  await confirm(consequence, options);
+}
+
+async function importStore(job: Job): Promise<ImportSummary> {
+  const { admin, storeId, text, options } = job;
+  const items = jsonItems(text.chunks, false);
+  const first = await items.next();
+  const header = !first.done && "json" in first.value ? first.value.json : undefined;
+  if (!isJsonObject(header) || header.format !== EXPORT_FORMAT || options.upsert)
+    throw new CliError(
+      "usage",
+      "To load rows into a table, pass --table. Without it, the file must be an export.",
+    );
+  await confirmLoss(job, `This replaces every row and waiting job of the store "${storeId}".`);
+  const { importId } = await admin.call<{ importId: string }>(storeId, "import.store", { header });
+  return upload({ admin, storeId, importId, dryRun: options.dryRun ?? false }, items);
+}
+
+async function importTable(job: Job, table: string): Promise<ImportSummary> {
+  const { admin, storeId, file, text, options } = job;
+  const mode = options.replace ? "replace" : options.upsert ? "upsert" : "insert";
+  if (mode !== "insert") {
+    const rows = mode === "replace" ? "every row" : "the rows with the file's ids";
+    await confirmLoss(job, `This replaces ${rows} in the table "${table}" of the store "${storeId}".`);
+  }
+  const begun = await admin.call<{ importId: string; rowType: FieldType }>(storeId, "import.table", {
+    table,
+    mode,
+  });
+  const isJson =
+    /\.(jsonl?|ndjson)$/i.test(file) || (!/\.[ct]sv$/i.test(file) && /^\s*[[{]/.test(text.start));
+  const items = (isJson ? jsonRows : csvRows)(text, withId(begun.rowType), options);
+  return upload({ admin, storeId, importId: begun.importId, dryRun: options.dryRun ?? false }, items);
+}
+
+/** An option's parser that refuses what `check` throws at. */
+const checked = (check: (value: string) => unknown, remedy: string) => (value: string) => {
+  try {
+    check(value);
+    return value;
+  } catch {
+    throw new InvalidArgumentError(remedy);
+  }
+};
+
+function collectRename(pair: string, earlier: string[] = []): string[] {
+  if (!/.=./.test(pair)) throw new InvalidArgumentError("Write it as name=field.");
+  return [...earlier, pair];
+}
+
+export function addImportCommand(program: Command): void {
+  program
+    .command("import")
+    .description("replace a store with an export, or load one table from JSON, JSON Lines or CSV")
+    .argument("<store>")
+    .argument("<file>", "- for standard input")
+    .option("--dry-run", "check the file, and change nothing")
+    .option("-y, --yes", "do not ask before replacing")
+    .optionsGroup("Loading one table:")
+    .option("--table <name>", "the table that the file's rows are added to")
+    .addOption(new Option("--upsert", "replace the rows that have the file's ids").conflicts("replace"))
+    .option("--replace", "replace all of the table's rows")
+    .option("--rename <name=field>", "load a column into a field of another name (repeatable)", collectRename)
+    .option("--ignore <name>", "leave a column out (repeatable)", (name, all: string[] = []) => [
+      ...all,
+      name,
+    ])
+    .addOption(new Option("--date-order <order>", "how to read 01/02/2024").choices(["dmy", "mdy"]))
+    .option(
+      "--time-zone <zone>",
+      "of times that name none",
+      checked((zone) => offsetMsAt(zone, 0), "Name one such as UTC or Europe/Berlin."),
+    )
+    .addOption(new Option("--decimal <mark>", "how to read 1.234 and 1,234").choices(["point", "comma"]))
+    .option("--delimiter <character>", "otherwise found from the header", (text) => text.replace("\\t", "\t"))
+    .option(
+      "--encoding <name>",
+      "of the file",
+      checked((name) => new TextDecoder(name), "Name one such as windows-1252."),
+      "utf-8",
+    )
+    .action(async (storeId: string, file: string, options: Options) => {
+      const context = contextOf(program);
+      const job = {
+        admin: context.admin,
+        storeId,
+        file,
+        text: await openText(file, options.encoding),
+        options,
+      };
+      const summary = await (options.table === undefined
+        ? importStore(job)
+        : importTable(job, options.table));
+      const what =
+        counted(summary.rows, "row") + (summary.jobs > 0 ? ` and ${counted(summary.jobs, "job")}` : "");
+      context.report(
+        { ...summary, dryRun: options.dryRun ?? false },
+        options.dryRun ? `Checked ${what}, and found no problem. Nothing was imported.` : `Imported ${what}.`,
+      );
+    });
+}

@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import type { MigrationProgress } from "../../protocol/admin.ts";
+import { TidewireError } from "../../values/errors.ts";
+import type { AdminClient } from "../admin-client.ts";
+import { contextOf } from "../context.ts";
+import { CliError, EXIT } from "../failure.ts";
+import { counted, showProgress, tell } from "../output.ts";
+import { describeMigration } from "./status.ts";
+
+const STORES_AT_ONCE = 8;
+const POLL_MS = 250;
+/** A migration's batch may reset its store, which then goes on by itself. */
+const FAULTS_IN_A_ROW = 8;
+
+type Outcome = { storeId: string; state: "done" | "failed"; migrations: MigrationProgress[]; error?: string };
+
+/** Waking a store starts its migrations, and its alarm keeps them going. This follows them to the end. */
+async function migrate(admin: AdminClient, storeId: string): Promise<Outcome> {
+  let isRetried = false;
+  for (let faults = 0; ; await sleep(POLL_MS)) {
+    try {
+      if (!isRetried) await admin.call(storeId, "migrations.retry");
+      isRetried = true;
+      const migrations = await admin.call<MigrationProgress[]>(storeId, "migrations");
+      const current = migrations.find(({ state }) => state !== "done");
+      if (!current) return { storeId, state: "done", migrations };
+      if (current.state === "failed")
+        return { storeId, state: "failed", migrations, error: describeMigration(current) };
+      showProgress(`${storeId}: ${describeMigration(current)}`);
+      faults = 0;
+    } catch (error) {
+      if (error instanceof CliError || !(error instanceof TidewireError)) throw error;
+      const mayPass = error.retryable || error.code === "internal";
+      if (!mayPass || ++faults === FAULTS_IN_A_ROW)
+        return { storeId, state: "failed", migrations: [], error: error.message };
+    }
+  }
+}
+
+async function* storeIds(
+  admin: AdminClient,
+  named: string[],
+  prefix: string | undefined,
+): AsyncGenerator<string> {
+  if (named.length > 0) yield* named;
+  else for await (const { id } of admin.stores(prefix)) yield id;
+}
+
+export function addMigrateCommand(program: Command): void {
+  program
+    .command("migrate")
+    .description("wake stores, retry their failed migrations, and wait until all have run")
+    .argument("[stores...]", "without any, every store")
+    .option("--prefix <text>", "only the stores whose ids start so")
+    .action(async (named: string[], { prefix }: { prefix?: string }) => {
+      const context = contextOf(program);
+      const remaining = storeIds(context.admin, named, prefix);
+      const counts = { done: 0, failed: 0 };
+      const work = async (): Promise<void> => {
+        for await (const storeId of remaining) {
+          const outcome = await migrate(context.admin, storeId);
+          counts[outcome.state]++;
+          context.report(outcome, `${storeId}: ${outcome.error ?? "up to date"}`);
+        }
+      };
+      await Promise.all(Array.from({ length: STORES_AT_ONCE }, work));
+      tell(`${counted(counts.done, "store")} up to date, ${counts.failed} failed.`);
+      if (counts.failed > 0) process.exitCode = EXIT.failed;
+    });
+}

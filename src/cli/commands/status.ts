@@ -1,0 +1,84 @@
+import type { Command } from "commander";
+import type {
+  IndexStatus,
+  JobStatus,
+  MigrationProgress,
+  StoreStatus,
+  TableStatus,
+} from "../../protocol/admin.ts";
+import { contextOf } from "../context.ts";
+import { counted } from "../output.ts";
+
+const BYTE_UNITS = ["B", "kB", "MB", "GB"];
+
+function size(bytes: number): string {
+  const power = Math.min(BYTE_UNITS.length - 1, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
+  return `${Number((bytes / 1000 ** power).toFixed(1))} ${BYTE_UNITS[power]}`;
+}
+
+const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+
+function indexLines({ name, kind, fields, builtRows, duplicates }: IndexStatus, rows: number): string[] {
+  const state =
+    builtRows === null ? "ready" : `building, ${builtRows.toLocaleString("en")} of ${counted(rows, "row")}`;
+  return [
+    `${kind === "index" ? "" : `${kind} `}index ${name} (${fields.join(", ")}): ${state}`,
+    ...indent(duplicates.map((ids) => `duplicates: ${ids.join(", ")}`)),
+  ];
+}
+
+function tableLines({ name, rows, isInSchema, indexes }: TableStatus): string[] {
+  return [
+    `${name}: ${counted(rows, "row")}${isInSchema ? "" : " (not in the schema)"}`,
+    ...indent(indexes.flatMap((index) => indexLines(index, rows))),
+  ];
+}
+
+export function describeMigration({ name, state, rowsDone, error }: MigrationProgress): string {
+  const where = error?.rowId === undefined ? "" : ` at the row "${error.rowId}" of "${error.table}"`;
+  return `${name}: ${state}${where}, ${counted(rowsDone, "row")} done${error ? `: ${error.message}` : ""}`;
+}
+
+function jobLine({ path, runAtMs, attempts, cron, error }: JobStatus): string {
+  const when = runAtMs === null ? "failed" : `at ${new Date(runAtMs).toISOString()}`;
+  const history = error ? ` after ${counted(attempts, "attempt")}: ${error.message}` : "";
+  return `${path} ${when}${cron ? ` (cron ${cron})` : ""}${history}`;
+}
+
+function describeStatus(status: StoreStatus): string {
+  const {
+    storeId,
+    commit,
+    liveBytes,
+    maxLiveBytes,
+    databaseBytes = 0,
+    tables,
+    migrations,
+    jobs,
+    connections,
+  } = status;
+  return [
+    `Store ${storeId}, at commit ${commit}`,
+    `Size: ${size(liveBytes)} of live data (limit ${size(maxLiveBytes)}), ${size(databaseBytes)} on disk`,
+    "Tables:",
+    ...indent(tables.flatMap(tableLines)),
+    migrations.length > 0 ? "Migrations:" : "Migrations: none",
+    ...indent(migrations.map(describeMigration)),
+    `Jobs: ${jobs.waiting} waiting, ${jobs.failed} failed`,
+    ...indent([...jobs.next, ...jobs.lastFailed].map(jobLine)),
+    `Connections: ${connections.count}`,
+    ...indent(connections.principals.map(({ id, count }) => `${id ?? "(no principal)"}: ${count}`)),
+  ].join("\n");
+}
+
+export function addStatusCommand(program: Command): void {
+  program
+    .command("status")
+    .description("show a store's size, tables, indexes, migrations, jobs and connections")
+    .argument("<store>")
+    .action(async (storeId: string) => {
+      const context = contextOf(program);
+      const status = await context.admin.call<StoreStatus>(storeId, "status");
+      context.report(status, describeStatus(status));
+    });
+}

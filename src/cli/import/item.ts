@@ -1,0 +1,24 @@
+import type { ImportProblem } from "../../protocol/import.ts";
+import { formatPath } from "../../values/codec.ts";
+import { TidewireError } from "../../values/errors.ts";
+import type { Json } from "../../values/value.ts";
+
+/** One row of a file, ready to send, or what is wrong with it. */
+export type Item = { line: number; json: Json } | { problems: ImportProblem[] };
+
+export type Path = readonly (string | number)[];
+
+/** Gives a `TidewireError` as a problem of a line, and throws anything else. */
+export function problemAt(line: number, error: unknown, path: Path = []): ImportProblem {
+  if (!(error instanceof TidewireError)) throw error;
+  const field = formatPath("", path).slice(1);
+  return { line, ...(field && { field }), message: error.message };
+}
+
+export function refuse(message: string): never {
+  throw new TidewireError("invalid_value", message);
+}
+
+export function quoted(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}
