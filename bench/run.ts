@@ -1,10 +1,11 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { FIGURES } from "./figures/index.ts";
 import type { Results } from "./harness/plan.ts";
 import { reportProgress } from "./harness/progress.ts";
 import { installMissingDependencies } from "./install.ts";
 import { parseOptions } from "./options.ts";
+import { drawCpuChart } from "./report/chart.ts";
 import { describeEnvironment } from "./report/environment.ts";
 import { formatReport } from "./report/tables.ts";
 import { judgeTargets } from "./report/targets.ts";
@@ -38,7 +39,9 @@ await writeFile(
   jsonPath,
   `${JSON.stringify({ environment, plan, ...results, figures, targets }, null, 2)}\n`,
 );
-reportProgress(`Wrote ${jsonPath}`);
+const chartPath = join(dirname(jsonPath), "cpu-per-write.svg");
+await writeFile(chartPath, drawCpuChart(results.timings));
+reportProgress(`Wrote ${jsonPath} and ${chartPath}`);
 
 // A missed target may be noise; wrong rows or a crash are not.
 if (results.failures.length > 0) process.exitCode = 1;
