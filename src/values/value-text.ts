@@ -7,7 +7,6 @@ export function stringifyValue(value: unknown): string {
 }
 
 /** The reverse of `stringifyValue`. Like `JSON.parse`, it cannot check the type that it is given. */
-// oxlint-disable-next-line typescript/no-unnecessary-type-parameters
 export function parseValue<T = Value>(text: string): T {
   return decode(JSON.parse(text) as Json) as T;
 }
