@@ -27,7 +27,7 @@ function textOf(value: unknown): string {
 export function describeThrown(thrown: unknown): ThrownDescription {
   try {
     if (!(thrown instanceof Error))
-      return { message: typeof thrown === "object" ? textOf(thrown) : String(thrown) };
+      return { message: typeof thrown === "string" ? thrown : textOf(thrown) || typeof thrown };
     const details = textOf(causesAndProperties(thrown));
     return { message: thrown.message, stack: thrown.stack, details: details === "{}" ? undefined : details };
   } catch {
