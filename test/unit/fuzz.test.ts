@@ -30,7 +30,7 @@ function fuzz(attempt: (random: Random) => void) {
   return [...endings].sort();
 }
 
-const CHARACTERS = [...'\u0000\u0001\u0002\u0003a=-_., "\\[]{}é\ud7ff\ue000\ufeff\uffff𝙕'];
+const CHARACTERS = Array.from('\u0000\u0001\u0002\u0003a=-_., "\\[]{}é\ud7ff\ue000\ufeff\uffff𝙕');
 const randomText = (random) =>
   Array.from({ length: random.int(0, 6) }, () => random.pick(CHARACTERS)).join("");
 function splice(random, text) {

@@ -9,7 +9,7 @@ let server: Deployment;
 let keyServer: Awaited<ReturnType<typeof startKeyServer>>;
 beforeAll(async () => {
   keyServer = await startKeyServer();
-  server = await deploy({ KEY_SERVER: new URL(keyServer.publish().url).origin });
+  server = await deploy({ vars: { KEY_SERVER: new URL(keyServer.publish().url).origin } });
 });
 afterAll(() => Promise.all([server.stop(), keyServer.stop()]));
 

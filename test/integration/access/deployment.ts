@@ -10,8 +10,8 @@ export const api = createApi<App>();
 export const tokenFor = (user: string, lifetimeMs = 600_000) => `${user}.s3cret.${lifetimeMs}`;
 
 /** Runs this folder's Worker in workerd, and gives the ways to talk to it. */
-export async function deploy(vars = {}) {
-  const workerd = await startWorkerd({ entry: "test/integration/access/worker.ts", vars });
+export async function deploy(options = {}) {
+  const workerd = await startWorkerd({ entry: "test/integration/access/worker.ts", ...options });
   const cleanups: (() => unknown)[] = [];
   let stores = 0;
   const post = (path, body, headers = {}) =>

@@ -26,7 +26,6 @@ export async function killUnderWriters(server: Deployment, { kills, writers: wri
   }
 
   const writing = writers.map(async (writer) => {
-    // oxlint-disable-next-line no-unmodified-loop-condition
     while (!isOver) {
       const burst = Array.from({ length: random.int(1, 20) }, () =>
         writer.client.mutate.increment({ id: writer.id }),
