@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import type { Client } from "../client/client-types.ts";
-import { getFileUrl } from "../client/files.ts";
+import { getFileUrl, type FileUrl } from "../client/files.ts";
 import { messageOf, TidewireError } from "../values/errors.ts";
 import { backoffMs, DAY_MS, systemRuntime } from "../values/runtime.ts";
 import { useOptionalStore } from "./context.ts";
@@ -12,12 +12,29 @@ export interface FileUrlState {
 }
 
 const LOADING: FileUrlState = { url: undefined, error: undefined };
+const MAX_REMEMBERED_URLS = 1000;
+
+/** So that an image that mounts again shows at once from the browser's cache, offline too. */
+const lastUrls = new WeakMap<Client, Map<string, FileUrl>>();
+
+function remember(store: Client, id: string, signed: FileUrl | undefined): void {
+  const urls = lastUrls.get(store) ?? new Map<string, FileUrl>();
+  lastUrls.set(store, urls);
+  urls.delete(id);
+  if (signed) urls.set(id, signed);
+  if (urls.size > MAX_REMEMBERED_URLS) urls.delete(urls.keys().next().value!);
+}
+
+function recall(store: Client, id: string): string | undefined {
+  const signed = lastUrls.get(store)?.get(id);
+  return signed && signed.expiresAt.getTime() > Date.now() ? signed.url : undefined;
+}
 
 /** Keeps asking for the URL before it expires, and after a passing failure. Returns what stops it. */
 function followFileUrl(store: Client, id: string, show: (state: FileUrlState) => void): () => void {
   let attempt: AbortController | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
-  let url: string | undefined;
+  let url = recall(store, id);
   let failures = 0;
 
   function cancel(): void {
@@ -32,6 +49,7 @@ function followFileUrl(store: Client, id: string, show: (state: FileUrlState) =>
       (signed) => {
         if (signal.aborted) return;
         failures = 0;
+        remember(store, id, signed);
         show({ url: (url = signed.url), error: undefined });
         timer = setTimeout(ask, Math.min(DAY_MS, (signed.expiresAt.getTime() - Date.now()) * 0.9));
       },
@@ -41,7 +59,7 @@ function followFileUrl(store: Client, id: string, show: (state: FileUrlState) =>
           thrown instanceof TidewireError ? thrown : new TidewireError("unavailable", messageOf(thrown));
         // An image that has loaded stays on the screen while offline.
         if (error.retryable) timer = setTimeout(ask, backoffMs(systemRuntime, failures, 1000, 60_000));
-        else url = undefined;
+        else remember(store, id, (url = undefined));
         failures++;
         show({ url, error });
       },
@@ -64,5 +82,6 @@ export function useFileUrl(id: string | null | undefined): FileUrlState {
     () => (store && id ? followFileUrl(store, id, (state) => setShown({ store, id, state })) : undefined),
     [store, id],
   );
-  return shown && shown.store === store && shown.id === id ? shown.state : LOADING;
+  if (!store || !id) return LOADING;
+  return shown?.store === store && shown.id === id ? shown.state : { ...LOADING, url: recall(store, id) };
 }
