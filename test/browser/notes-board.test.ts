@@ -77,6 +77,8 @@ describeInBrowser("the notes board", () => {
     const newcomer = await openBrowser(url);
     await expect.poll(notesOn(newcomer)).toEqual(["rose: <b>Oat</b> milk"]);
     await add(newcomer, "sky", "After");
+    // Cuts short the backoff, which a slow restart makes long.
+    await a.evaluate(() => dispatchEvent(new Event("online")));
     await expect.poll(notesOn(a)).toEqual(["rose: <b>Oat</b> milk", "sky: After"]);
     expect(pageErrors).toEqual([]);
     await Promise.all([a, b, newcomer].map((page) => page.context().close()));

@@ -93,7 +93,7 @@ describe("closures", () => {
 
   test("they cannot write", async () => {
     const { store } = openTab({ isUp: false });
-    await expect(store.query((ctx) => ctx.table("plain")["insert"]({}))).rejects.toThrow();
+    await expect(store.query((ctx) => ctx.table("plain")["insert"]({}))).rejects.toThrow("mutation");
     expect(await store.query((ctx) => ctx.table("plain").list())).toEqual([]);
   });
 

@@ -92,7 +92,11 @@ describe("optimistic mutations", () => {
       const random = createRandom(seed);
       type Model = Map<string, { rank: number; title?: string }>;
       function randomWrite(): [name: string, args: object, apply: (model: Model) => unknown] {
-        const [id, rank, title] = [random.pick([..."abcde"]), random.next(), String(random.int(0, 99))];
+        const [id, rank, title] = [
+          random.pick(["a", "b", "c", "d", "e"]),
+          random.next(),
+          String(random.int(0, 99)),
+        ];
         return random.pick([
           ["put", note(id, rank), (model) => model.set(id, { rank })],
           ["remove", { id }, (model) => model.delete(id)],

@@ -1,0 +1,128 @@
+import { randomBytes } from "node:crypto";
+import type { Page } from "playwright-core";
+import { expect, test } from "vitest";
+import { storageContract } from "../../support/storage-contract.ts";
+import { add, context, goOnline, link, logOnServer, openPage, openTab, outsider } from "./harness.ts";
+import { pendingCount, problemsOf, reload, startClient } from "./harness.ts";
+
+const losses: Record<string, (page: Page) => Promise<unknown>> = {
+  closed: (page) =>
+    page.evaluate(() => {
+      // oxlint-disable-next-line typescript/unbound-method
+      const { transaction } = IDBDatabase.prototype;
+      IDBDatabase.prototype.transaction = function (...args) {
+        IDBDatabase.prototype.transaction = transaction;
+        this.close();
+        return transaction.apply(this, args);
+      };
+    }),
+  deleted: (page) =>
+    page.evaluate(async () => {
+      const [first] = await indexedDB.databases();
+      await new Promise((resolve) =>
+        indexedDB.deleteDatabase(first!.name!).addEventListener("success", resolve),
+      );
+    }),
+  "cleared by the browser": async (page) => {
+    const session = await context.newCDPSession(page);
+    await session.send("Storage.clearDataForOrigin", { origin: link.url, storageTypes: "indexeddb" });
+  },
+};
+
+export function indexedDbTests() {
+  test("IndexedDB passes the storage contract", async () => {
+    const page = await openPage();
+    for (const [title, { expected }] of Object.entries(storageContract))
+      expect({ [title]: await page.evaluate((title) => runOnIndexedDb(title), title) }).toEqual({
+        [title]: expected,
+      });
+  });
+
+  test.each(Object.keys(losses))(
+    "IndexedDB %s under a running client: it reopens, with all it had",
+    async (loss) => {
+      await outsider.mutate.putPlain({ ids: ["row"] });
+      await outsider.waitForSync();
+      const page = await openTab();
+      await page.evaluate(() => tab.store.waitForInitialPull());
+      link.refuse();
+      await add(page, "before");
+      await losses[loss]!(page);
+      await add(page, "after");
+      expect(await problemsOf(page)).toEqual([]);
+      await reload(page);
+      expect(await page.evaluate(() => tab.store.query((ctx) => ctx.table("plain").query().count()))).toBe(1);
+      await goOnline(page);
+      expect(await logOnServer()).toEqual(["before", "after"]);
+    },
+  );
+
+  test("IndexedDB full: results give way to the queue, and then the client goes on in memory", async () => {
+    // Random, since Chromium compresses what it stores.
+    const large = randomBytes(600_000).toString("base64");
+    await outsider.mutate.put({ id: "a", color: "red", rank: 1, title: large });
+    await outsider.waitForSync();
+    const page = await openPage();
+    const session = await context.newCDPSession(page);
+    await session.send("Storage.overrideQuotaForOrigin", { origin: link.url, quotaSize: 300_000 });
+    await startClient(page);
+    await page.evaluate(async () => void (await tab.store.query(tab.api.notes, { color: "red" })));
+    await expect
+      .poll(() => problemsOf(page))
+      .toEqual([expect.stringContaining("Results are no longer kept")]);
+    link.refuse();
+    await add(page, "small");
+    await reload(page);
+    expect(await pendingCount(page)).toBe(1);
+
+    await page.evaluate(
+      async (padding) => void (await tab.store.mutate.add({ label: "large", padding })),
+      large,
+    );
+    expect((await problemsOf(page)).at(-1)).toContain("will not survive a reload");
+    await goOnline(page);
+    expect(await logOnServer()).toEqual(["small", "large"]);
+  });
+
+  test("IndexedDB never answers: the client reports it, and goes on in memory", async () => {
+    const page = await openPage();
+    await page.evaluate(() => {
+      indexedDB.open = () => Object.setPrototypeOf(new EventTarget(), IDBOpenDBRequest.prototype);
+      // Spares the test five seconds.
+      const setTimeout = window.setTimeout.bind(window);
+      window.setTimeout = ((callback, delayMs) =>
+        setTimeout(callback, delayMs === 1000 ? 10 : delayMs)) as never;
+    });
+    await startClient(page);
+    expect(await problemsOf(page)).toEqual([expect.stringContaining("does not answer")]);
+    await add(page, "in memory");
+    await expect.poll(logOnServer).toEqual(["in memory"]);
+  });
+
+  test("a tab that stalls in the middle of a read or a write blocks no other", async () => {
+    link.refuse();
+    const [stalled, other] = [await openTab(), await openTab()];
+    const session = await context.newCDPSession(stalled);
+    await session.send("Debugger.enable");
+    for (const method of ["put", "getAll"]) {
+      const paused = new Promise((resolve) => session.once("Debugger.paused", resolve));
+      const work = stalled.evaluate(async (method) => {
+        const original = IDBObjectStore.prototype[method];
+        IDBObjectStore.prototype[method] = function (...args) {
+          IDBObjectStore.prototype[method] = original;
+          // oxlint-disable-next-line no-eval
+          queueMicrotask(() => eval("debugger"));
+          return original.apply(this, args);
+        };
+        await tab.store.mutate.add({});
+        // It reads the queue, and refuses.
+        await tab.store.signOut().catch(() => {});
+      }, method);
+      await paused;
+      await add(other, method);
+      expect([method, await problemsOf(other)]).toEqual([method, []]);
+      await session.send("Debugger.resume");
+      await work;
+    }
+  });
+}

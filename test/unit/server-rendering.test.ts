@@ -1,0 +1,42 @@
+import { createElement } from "react";
+import { renderToString } from "react-dom/server";
+import { createClient } from "tidewire/client";
+import { StoreProvider, useConnectionStatus, useIsPending, useLocalQuery } from "tidewire/react";
+import { usePendingCount, useQuery, useStore } from "tidewire/react";
+import { expect, test } from "vitest";
+import { api, schema, type app } from "../integration/client/app.ts";
+
+function Page() {
+  useStore();
+  const withInitialData = useQuery(api.noteCount, {}, { initialData: 3 });
+  return [
+    useQuery(api.notes, { color: "red" }).status,
+    useQuery(api.noteCount, "skip", { initialData: 3 }).status,
+    `${withInitialData.status}:${withInitialData.data}`,
+    useLocalQuery(() => 1, []).status,
+    useConnectionStatus(),
+    usePendingCount(),
+    useIsPending("notes", "a"),
+  ].join(" ");
+}
+
+const FIRST_PAINT = "loading loading cached:3 loading connecting 0 false";
+const render = (store) => renderToString(createElement(StoreProvider, { store }, createElement(Page)));
+
+test("the hooks render on a server without a client", () => {
+  expect(render(null)).toBe(FIRST_PAINT);
+});
+
+test("they render the same with a client, so that hydration matches", () => {
+  const store = createClient<typeof app>({ url: "http://127.0.0.1:1", store: "s", schema });
+  void store.mutate.add({});
+  try {
+    expect(render(store)).toBe(FIRST_PAINT);
+  } finally {
+    store.dispose();
+  }
+});
+
+test("a hook outside a provider says what is missing", () => {
+  expect(() => renderToString(createElement(Page))).toThrow("<StoreProvider");
+});
