@@ -179,6 +179,29 @@ describe("presence", () => {
     expect(await getJson("/billed-rows")).toBeGreaterThan(0);
   });
 
+  test("A4 a member who was not reading when the store slept is brought up to date", async () => {
+    const store = openStore();
+    const [ann, bob, cy] = [enter(store, "ann"), enter(store, "bob"), enter(store, "cy")];
+    const watch = ann.client.watch(api.posts.list, {});
+    watch.subscribe(() => {});
+    bob.seat.set({ at: 1 });
+    await expect.poll(ann.sees).toEqual(["bob at 1"]);
+    await ann.client.pullOrThrow();
+    // Without its acknowledgements, the store takes the client to have stopped reading.
+    const [socket] = ann.sockets;
+    const withheld: string[] = [];
+    socket.send = (text) => withheld.push(text);
+    const put = somePosts(2).map((post) => ({ ...post, text: "x".repeat(900_000) }));
+    await store.call("posts.write", { put });
+    bob.seat.set({ at: 2 });
+    await expect.poll(cy.sees).toEqual(["bob at 2"]);
+    expect(ann.sees()).toEqual(["bob at 1"]);
+    await store.evict();
+    delete socket.send;
+    for (const text of withheld) socket.send(text);
+    await expect.poll(ann.sees).toEqual(["bob at 2"]);
+  });
+
   test("an old socket that closes after its client has reconnected takes nothing with it", async () => {
     const store = openStore();
     const [ann, bob] = [enter(store, "ann"), enter(store, "bob")];
