@@ -11,7 +11,7 @@ import { fail } from "../values/errors.ts";
 import type { Segment } from "../values/key-range.ts";
 import { exceeded, type Limits } from "../values/limits.ts";
 import { utf8Length } from "../values/text.ts";
-import type { Json } from "../values/value.ts";
+import { isPlainObject, type Json } from "../values/value.ts";
 import type { Core } from "./core.ts";
 
 export function checkResultSize(limits: Limits, rows: number, bytes: number): void {
@@ -51,26 +51,28 @@ export class QueryRun {
         return readPrincipal();
       },
     };
-    const encodeResult = (result: unknown, view: typeof encodeView): Json => {
-      const special = (object: object): Json | undefined => {
-        const segments = segmentsOf(object);
-        return segments && view(segments);
-      };
-      return encode(result, "result", { limits, special, arrayLimit: "resultRows" });
+    const special = (object: object): Json | undefined => {
+      const segments = segmentsOf(object);
+      return segments && encodeView(segments);
     };
     try {
       const parsed = parseArguments(fn, this.#core.admitArguments(args));
       const result = await guard.run(() => fn.handler(ctx as never, parsed as never));
-      if (fn.returns) encodeResult(result, refuseView);
-      return encodeResult(checkReturns(fn, result), encodeView);
+      if (fn.returns) refuseViewsIn(result, new Set());
+      return encode(checkReturns(fn, result), "result", { limits, special, arrayLimit: "resultRows" });
     } finally {
       reader.close();
     }
   }
 }
 
-function refuseView(): never {
-  fail("invalid_value", "A view sends whole rows. Remove `returns`, or run the plan and map its rows.");
+function refuseViewsIn(node: unknown, seen: Set<object>): void {
+  if (typeof node !== "object" || node === null || seen.has(node)) return;
+  seen.add(node);
+  if (segmentsOf(node))
+    fail("invalid_value", "A view sends whole rows. Remove `returns`, or run the plan and map its rows.");
+  if (Array.isArray(node) || isPlainObject(node))
+    for (const child of Object.values(node)) refuseViewsIn(child, seen);
 }
 
 /** Runs a query for one answer, with its views as rows. */
