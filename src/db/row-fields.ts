@@ -35,7 +35,8 @@ export function fieldsAfter(
   }
   const isDeclared = (field: string): boolean => spec.fields?.has(field) ?? true;
   const storedFields = stored?.fields ?? {};
-  const candidate: Fields = {};
+  // With a prototype, an absent field named `constructor` would be found on it.
+  const candidate = Object.create(null) as Fields;
   const kept: JsonObject = {};
   for (const key of merge ? Object.keys(storedFields) : []) {
     const field = decodeKey(key);
