@@ -10,11 +10,14 @@ const PATCH_OVERHEAD_BYTES = 96;
  */
 export class History {
   readonly #pool: MemoryPool<History>;
+  readonly #fold: (patches: string) => string;
   #patches: { base: string; text: string }[] = [];
   #chars = 0;
 
-  constructor(pool: MemoryPool<History>) {
+  /** `fold` turns several patches, joined by commas, into what is sent for them. */
+  constructor(pool: MemoryPool<History>, fold = (patches: string) => patches) {
     this.#pool = pool;
+    this.#fold = fold;
   }
 
   add(base: string, text: string): void {
@@ -32,13 +35,8 @@ export class History {
     const patches = this.#patches;
     const start = patches.findLastIndex(({ base }) => base === digest);
     if (start === -1) return undefined;
-    const text =
-      start === patches.length - 1
-        ? patches[start]!.text
-        : patches
-            .slice(start)
-            .map((patch) => patch.text)
-            .join(",");
+    const missed = patches.slice(start).map(({ text }) => text);
+    const text = missed.length === 1 ? missed[0]! : this.#fold(missed.join(","));
     return text.length > mostChars ? undefined : text;
   }
 

@@ -1,39 +1,43 @@
 import type { RowOperation } from "../../protocol/messages.ts";
 import { applyRowOperation, idOfOperation } from "../../protocol/row-operations.ts";
-import { RowImage, type WireRow } from "../../values/row-image.ts";
 import type { JsonObject } from "../../values/value.ts";
 
-type RowEdit = Exclude<RowOperation, string | WireRow>;
+type FieldChange = [id: string, sequence: number, updatedMs: number, set: JsonObject, unset?: string[]];
 
-const isEdit = (operation: RowOperation): operation is RowEdit =>
-  typeof operation !== "string" && typeof operation[3] !== "number";
+function isFieldChange(operation: RowOperation | undefined): operation is FieldChange {
+  return typeof operation === "object" && typeof operation[3] === "object";
+}
 
-function merge(first: RowOperation | undefined, second: RowOperation): RowOperation {
-  if (first === undefined || !isEdit(second)) return second;
-  if (!isEdit(first)) {
-    const { id, sequence, createdMs, updatedMs, fields } = applyRowOperation(
-      new RowImage(...(first as WireRow)),
-      second,
-    )!;
+function merged(earlier: RowOperation | undefined, later: RowOperation): RowOperation {
+  if (earlier === undefined || !isFieldChange(later)) return later;
+  const [id, sequence, updatedMs, laterSet, laterUnset = []] = later;
+  if (!isFieldChange(earlier)) {
+    const { createdMs, fields } = applyRowOperation(applyRowOperation(undefined, earlier), later)!;
     return [id, sequence, createdMs, updatedMs, fields];
   }
-  const [id, sequence, updatedMs, laterSet, laterUnset = []] = second;
-  const set: JsonObject = { ...first[3], ...laterSet };
+  const set = { ...earlier[3], ...laterSet };
   for (const key of laterUnset) delete set[key];
-  const unset = [...new Set([...(first[4] ?? []), ...laterUnset])].filter((key) => !Object.hasOwn(set, key));
+  const unset = [...new Set([...(earlier[4] ?? []), ...laterUnset])].filter(
+    (key) => !Object.hasOwn(set, key),
+  );
   return unset.length > 0 ? [id, sequence, updatedMs, set, unset] : [id, sequence, updatedMs, set];
 }
 
 /**
- * Reduces comma-joined row operations to one a row. Anyone can offer the digest of a past state, the empty
- * one for example, so history must not show values that were overwritten or deleted before they had access.
+ * Folds a view's patches into one operation a row. Whoever catches up may have had no access in between, so
+ * they must not learn of a value that was replaced, or of a row that came and went. A whole row must stand
+ * only for one that has entered the view.
  */
-export function netOperations(text: string): string {
-  const operations = JSON.parse(`[${text}]`) as RowOperation[];
-  const byId = new Map<string, RowOperation>();
-  for (const operation of operations) {
+export function netOperations(patches: string): string {
+  const net = new Map<string, RowOperation>();
+  const entered = new Set<string>();
+  for (const operation of JSON.parse(`[${patches}]`) as RowOperation[]) {
     const id = idOfOperation(operation);
-    byId.set(id, merge(byId.get(id), operation));
+    if (!net.has(id) && typeof operation !== "string" && !isFieldChange(operation)) entered.add(id);
+    net.set(id, merged(net.get(id), operation));
   }
-  return byId.size === operations.length ? text : JSON.stringify([...byId.values()]).slice(1, -1);
+  const kept = [...net.values()].filter(
+    (operation) => typeof operation !== "string" || !entered.has(operation),
+  );
+  return JSON.stringify(kept).slice(1, -1);
 }

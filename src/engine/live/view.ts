@@ -8,6 +8,7 @@ import type { RowChange, RowImage } from "../../values/row-image.ts";
 import { utf8Length } from "../../values/text.ts";
 import { History } from "./history.ts";
 import type { Memory } from "./memory.ts";
+import { netOperations } from "./net-operations.ts";
 
 export interface ViewListener {
   viewChanged(view: View, previousDigest: string): void;
@@ -35,7 +36,7 @@ export class View {
   constructor(range: KeyRange, source: RowSource, memory: Memory) {
     this.id = viewIdOf(range);
     this.range = this.stretch = range;
-    this.history = new History(memory.histories);
+    this.history = new History(memory.histories, netOperations);
     this.#source = source;
     this.#memory = memory;
   }
@@ -100,6 +101,8 @@ export class View {
       const { before, after } = transition;
       if (before) this.#count(before, -1);
       if (after) this.#count(after, 1);
+      // A row that was deleted and made again leaves and enters, as `netOperations` needs.
+      if (before && after && before.createdMs !== after.createdMs) operations.push(JSON.stringify(after.id));
       if (before || after) operations.push(rowOperationText(transition));
     }
     if (operations.length === 0) return;
