@@ -16,8 +16,8 @@ interface ClientRecord {
   lastId: number;
   /** Of mutations that the client has not yet acknowledged. */
   outcomes: WireOutcome[];
-  /** How often the next mutation has been started since a reset. */
-  attempts?: { id: number; count: number };
+  /** How often the next mutation has been started since a reset, and in which life of the object last. */
+  attempts?: { id: number; count: number; wokeAtMs?: number };
 }
 
 export interface PushAnswer {
@@ -89,9 +89,9 @@ export async function runPush(
       retryInMs = waitMs;
       break;
     }
-    const attempts = stored.attempts?.id === mutation.id ? stored.attempts.count : 0;
+    const attempts = resetsDuring(core, mutation, stored);
     if (mayHaveResetStore(core, mutation) && attempts < MAX_RECORDED_ATTEMPTS) {
-      save({ id: mutation.id, count: attempts + 1 });
+      save({ id: mutation.id, count: attempts + 1, wokeAtMs: core.wokeAtMs });
       if (!commit()) return giveUp();
       isAttemptRecorded = true;
       await core.host.sync();
@@ -113,6 +113,11 @@ export async function runPush(
   });
   // So that a reset in some later task is not counted against this mutation.
   if (isAttemptRecorded && committer.commit()) await core.host.sync();
+}
+
+/** An attempt in this same life of the object did not reset it: a fault kept its record from being cleared. */
+function resetsDuring(core: Core, { id }: PushedMutation, { attempts }: ClientRecord): number {
+  return attempts?.id === id ? attempts.count - Number(attempts.wokeAtMs === core.wokeAtMs) : 0;
 }
 
 /** A resend that was first sent to an earlier life of this object, and did not commit there. */
