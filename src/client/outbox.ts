@@ -115,7 +115,9 @@ export class Outbox {
     // An adopted queue may be older than this one, and must not displace a later call.
     if (!superseded || superseded.calledAtMs > mutation.calledAtMs) return;
     this.#remove(superseded, "dropped");
-    superseded.resolve?.({ status: superseded.sentAtMs === undefined ? "dropped" : "unknown" });
+    // Until the device has forgotten it, a tab that takes over this queue would still send it.
+    const status = superseded.sentAtMs === undefined ? "dropped" : "unknown";
+    void this.#device.saved().then(() => superseded.resolve?.({ status }));
   }
 
   #stopWaiting(dedupeKey: string): void {
