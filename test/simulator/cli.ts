@@ -16,6 +16,8 @@ async function replay(seed) {
 }
 
 async function runMany({ seeds, first, maxFailures }) {
+  // Expected errors are many, and a replay shows the stack of any other.
+  Error.stackTraceLimit = 0;
   const totals = new Map<string, number>();
   const startMs = performance.now();
   let [done, failures, reportedMs] = [0, 0, startMs];

@@ -74,6 +74,7 @@ const FAULTS: Record<string, (world: World, tab: Tab) => boolean | void> = {
     }
     ledger.crashes++;
     object.restore(backup.disk);
+    world.tablesByEndId = {};
     ledger.restored(backup.state);
     return true;
   },

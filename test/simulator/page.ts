@@ -16,6 +16,7 @@ export class Page {
   readonly #tab: Tab;
   readonly #screen: Screen;
   #hasBeenLive = false;
+  #lastValues: unknown[] = [];
 
   constructor(world: World, tab: Tab) {
     this.#world = world;
@@ -80,6 +81,15 @@ export class Page {
       if (!this.#hasBeenLive) subscription.isInStep = false;
       results.push({ name, args, value: valueOf(state), isInStep: subscription.isInStep });
     }
+    // One update notifies many subscribers, and each sees the same.
+    const values = [
+      marks,
+      ...results.flatMap(({ value, isInStep }: any) => [value?.error ?? value, isInStep]),
+    ];
+    const previous = this.#lastValues;
+    this.#lastValues = values;
+    if (values.length === previous.length && values.every((value, index) => value === previous[index]))
+      return;
     const queued = tab.operations.filter(({ isQueued }) => isQueued);
     const snapshot = { results, queued, marks: this.#hasBeenLive ? marks.data : undefined };
     this.#world.counts["states checked"] = (this.#world.counts["states checked"] ?? 0) + 1;

@@ -6,7 +6,7 @@ export const USERS = ["ann", "bob", "cy"];
 export function settingsOf(random: Random) {
   const sometimes = (probability, values) => (random.chance(probability) ? values : {});
   return {
-    steps: random.pick([40, 70, 100]),
+    steps: random.pick([15, 15, 25, 25, 40, 80]),
     tabs: random.int(1, 4),
     devices: random.int(1, 3),
     users: USERS.slice(0, random.int(1, 3)),
@@ -17,7 +17,7 @@ export function settingsOf(random: Random) {
     deviceMs: random.pick([0, 4, 30]),
     tokenMs: random.pick([4000, 30_000, 3_600_000]),
     notifyIntervalMs: random.pick([0, 16]),
-    faultChance: random.pick([0.05, 0.2, 0.35]),
+    faultChance: random.pick([0.1, 0.25, 0.4]),
     dedupeChance: random.pick([0, 0.2, 0.7]),
     /** Whether results are also read between notifications, as React does when it renders. */
     polls: random.chance(0.5),

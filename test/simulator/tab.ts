@@ -7,7 +7,7 @@ import { schemas } from "./app/schema.ts";
 import type { Device } from "./device.ts";
 import type { Operation } from "./oracle/ledger.ts";
 import { Violation } from "./oracle/model.ts";
-import { checkSecrecy } from "./oracle/secrecy.ts";
+import { checkFrame } from "./oracle/secrecy.ts";
 import { Page } from "./page.ts";
 import type { World } from "./world.ts";
 
@@ -123,7 +123,7 @@ export class Tab {
   #checkSent(text, { expiresAtMs }) {
     const { ledger, clock, settings, oldestUnsentState } = this.#world;
     const { origin, user } = this.viewer;
-    checkSecrecy(text, user, ledger.states.slice(oldestUnsentState), `A frame to ${origin}`);
+    checkFrame(text, user, ledger.states, oldestUnsentState, `A frame to ${origin}`);
     if (text.startsWith('{"at"') && clock.nowMs > expiresAtMs + settings.diskMs) {
       throw new Violation("secret", `${origin} was sent data after its token had expired.`);
     }

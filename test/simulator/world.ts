@@ -33,6 +33,7 @@ export class World {
   crashAt: "before" | "after" | undefined;
   /** The first state of which a frame that is being sent may speak. */
   oldestUnsentState = 0;
+  tablesByEndId = {};
   faultsEndMs = 0;
   backup: { disk: Backup; state: State } | undefined;
   unansweredCalls = 0;
@@ -108,7 +109,7 @@ export class World {
     const untilMs = clock.nowMs + durationMs;
     for (;;) {
       await drainMicrotasks();
-      for (const check of this.afterEvent.splice(0)) this.checking(check);
+      while (this.afterEvent.length > 0) this.checking(this.afterEvent.shift()!);
       if (this.#failure) throw this.#failure as Error;
       if (clock.nextDueMs > untilMs) break;
       if (++this.#events > MAX_EVENTS) throw new Violation("healed", "The world never comes to rest.");
@@ -118,15 +119,17 @@ export class World {
     clock.nowMs = untilMs;
   }
 
-  /** The rows on disk whose id is in a range, in order, read without the engine. */
+  /** The rows on disk whose id is in a range, in order, read without the engine. Each table has its own ids. */
   storedRows(fromId, toId) {
     const { disk } = this.object;
-    return disk
-      .run("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'rows_*'")
-      .flatMap(([table]) =>
-        disk.run(`SELECT id, value FROM ${table} WHERE id >= ? AND id < ? ORDER BY id`, fromId, toId),
-      )
-      .map(([id, value]) => ({ id, ...JSON.parse(value as string) }));
+    const read = (table) =>
+      disk.run(`SELECT id, value FROM ${table} WHERE id >= ? AND id < ? ORDER BY id`, fromId, toId);
+    const find = () =>
+      disk
+        .run("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'rows_*'")
+        .find(([name]) => read(name).length > 0)?.[0];
+    const table = (this.tablesByEndId[toId] ??= find());
+    return table ? read(table).map(([id, value]) => ({ id, ...JSON.parse(value as string) })) : [];
   }
 
   #readJournal() {

@@ -37,7 +37,7 @@ export class Reading {
     const { room, id } = args;
     if (room && !mayEnter(state, user, room)) return { error: "locked" };
     const inRoom = (row) => row.room === room;
-    const ranked = this.#confirmed(inRoom, byRank);
+    const ranked = room ? this.#confirmed(inRoom, byRank) : [];
     switch (name) {
       case "ranked": {
         const order = args.order === "desc" ? backwards(byRank) : byRank;

@@ -40,22 +40,25 @@ export class Screen {
 
   /** Call once the tab has also told the outcomes that came with what it showed. */
   check(snapshot: Snapshot) {
-    for (const { name, value } of snapshot.results) this.checkRows(name, value, snapshot.marks);
+    for (const { name, value, isInStep } of snapshot.results) {
+      if (!isInStep) this.#checkRows(name, value, snapshot.marks);
+    }
     if (!snapshot.marks) return;
     const { states } = this.#ledger;
     const replay = this.#replay(snapshot.marks);
-    const reasons: string[] = [];
+    const reasons: [State, () => string][] = [];
     for (let index = this.#floor; index < states.length; index++) {
       const reason = this.#mismatch(states[index]!, snapshot, replay);
       if (reason === undefined) return void (this.#floor = index);
-      reasons.push(`at ${[...states[index]!.applied].at(-1)}: ${reason}`);
+      reasons.push([states[index]!, reason]);
     }
     const marks = snapshot.marks.map(({ token }) => token).join(" ");
-    throw wrong(`${this.#viewer.origin} shows no commit plus its writes [${marks}]:\n${reasons.join("\n")}`);
+    const lines = reasons.map(([{ applied }, reason]) => `after ${[...applied].at(-1)}: ${reason()}`);
+    throw wrong(`${this.#viewer.origin} shows no commit plus its writes [${marks}]:\n${lines.join("\n")}`);
   }
 
   /** What holds even for stored results: no row twice, no write twice, and no row that never was. */
-  checkRows(name, value, marks?: Snapshot["marks"]) {
+  #checkRows(name, value, marks: Snapshot["marks"]) {
     const where = `${this.#viewer.origin}'s ${name}`;
     const rows = rowsIn(value);
     if (Array.isArray(value) && new Set(rows.map(({ id }) => id)).size < rows.length) {
@@ -105,32 +108,35 @@ export class Screen {
     return { bases, pending, tokens: new Set(marks.map(({ token }) => token)) };
   }
 
+  /** Gives the reason, put into words only on demand, why the tab cannot be at this state. */
   #mismatch(state: State, { results, queued }: Snapshot, { bases, pending, tokens }) {
-    for (const token of tokens) if (state.applied.has(token)) return `${token} would count twice`;
+    for (const token of tokens) if (state.applied.has(token)) return () => `${token} would count twice`;
     const reading = new Reading(state, pending);
     for (const shown of results) {
-      if (!shown.isInStep) continue;
+      // A new index may take a few rounds to build. After healing this is no longer let pass.
+      if (!shown.isInStep || (state.version > 0 && (shown.value as any)?.error === "index_building"))
+        continue;
       const { name, args, value, page } = shown;
       const expected = (page ? new Reading(state) : reading).query(name, args, this.#viewer);
       const isRight = page ? isWindowOn(expected, shown, pending) : textOf(expected) === textOf(value);
       if (!isRight)
-        return `${name} ${textOf(args)} ${textOf(page)} is ${textOf(value)}, not ${textOf(expected)}`;
+        return () => `${name} ${textOf(args)} ${textOf(page)} is ${textOf(value)}, not ${textOf(expected)}`;
     }
     for (const [id, base] of bases) {
       if (reading.viewed.has(id) && textOf(base) !== textOf(state.items.get(id))) {
-        return `pending writes ran on ${textOf(base)}, not on ${textOf(state.items.get(id))}`;
+        return () => `pending writes ran on ${textOf(base)}, not on ${textOf(state.items.get(id))}`;
       }
     }
     const isRemoved = (id) => [...tokens].some((token) => this.#removes(token, id));
     for (const operation of queued) {
       const { name, args, outcome, wasErased } = operation;
       if (tokens.has(args.token) || state.applied.has(args.token) || wasErased) continue;
-      if (outcome === "accepted") return `${args.token} was accepted, and does not show`;
+      if (outcome === "accepted") return () => `${args.token} was accepted, and does not show`;
       const hasRows = () => targetsOf(operation).every((id) => reading.viewed.has(id) && !isRemoved(id));
       const mustRun =
         ["add", "put", "remove"].includes(name) || (["edit", "swap"].includes(name) && hasRows());
       if (!outcome && mustRun && args.fails !== "everywhere")
-        return `${args.token} is pending, and does not show`;
+        return () => `${args.token} is pending, and does not show`;
     }
     return undefined;
   }

@@ -1,13 +1,21 @@
 // The check "secret": nobody is sent a row that they may not see, or keeps one after healing.
 import { mayEnter, Violation, type State } from "./model.ts";
 
-const STAMP = /<([a-z-]+):\w+>/g;
+const STAMP = /<[a-z-]+:\w+>/g;
 
-/** `text` is a frame or the contents of a device. It must be fit for `user` in one of `states`. */
+/** Each version of a row in `text` must be there, and in a room that `user` may enter, in one of `states`. */
 export function checkSecrecy(text: string, user: string, states: State[], what: string) {
-  for (const [stamp, room] of text.matchAll(STAMP)) {
-    if (!states.some((state) => mayEnter(state, user, room))) {
+  for (const stamp of text.match(STAMP) ?? []) {
+    const shows = (state: State) =>
+      state.items.values().some((row) => row.stamp === stamp && mayEnter(state, user, row.room));
+    if (!states.findLast(shows))
       throw new Violation("secret", `${what} has ${stamp}, which ${user} may not see.`);
-    }
   }
+}
+
+/** A computed result may catch up through its earlier values, each of which was this user's at its time. */
+export function checkFrame(text: string, user: string, states: State[], firstIndex: number, what: string) {
+  const [views = "", results = ""] = text.split('"results":');
+  checkSecrecy(views, user, states.slice(firstIndex), what);
+  checkSecrecy(results, user, results.includes('"patches"') ? states : states.slice(firstIndex), what);
 }

@@ -1,0 +1,53 @@
+import { globSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { describeFailure, simulate } from "./simulate.ts";
+
+const SEEDS = 400;
+
+const FAULTS = [
+  "link cut",
+  "link stalled upwards",
+  "link stalled downwards",
+  "link dropped one way",
+  "offline",
+  "acknowledgement lost",
+  "hibernation",
+  "crash before commit",
+  "crash after commit",
+  "SQL fault",
+  "deploy",
+  "deploy with sockets kept",
+  "restore",
+  "token expired",
+  "access revoked",
+  "kick",
+  "tab reloaded",
+  "tab killed",
+];
+
+test(`D1-D5 R1 R3 R6 C1-C3 A1-A3 hold for ${SEEDS} seeds, in which every fault strikes`, async () => {
+  const struck = new Set<string>();
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const { counts, failure } = await simulate(seed);
+    expect(failure && describeFailure(seed, failure)).toBeUndefined();
+    for (const name of Object.keys(counts)) struck.add(name);
+  }
+  expect(FAULTS.filter((name) => !struck.has(name))).toEqual([]);
+});
+
+test("a seed replays frame for frame", async () => {
+  async function traceOf(seed) {
+    const lines: string[] = [];
+    await simulate(seed, (line) => lines.push(line));
+    return lines;
+  }
+  for (const seed of [1, 2, 3]) expect(await traceOf(seed)).toEqual(await traceOf(seed));
+  expect(await traceOf(1)).not.toEqual(await traceOf(2));
+});
+
+test("the oracle imports nothing but itself", () => {
+  const sources = globSync(`${import.meta.dirname}/oracle/*.ts`).map((file) => readFileSync(file, "utf8"));
+  const imports = sources.flatMap((source) => source.match(/(?<=from ")[^"]+/g) ?? []);
+  expect(imports).toContain("./model.ts");
+  expect(imports.filter((specifier) => !specifier.startsWith("./"))).toEqual([]);
+});
