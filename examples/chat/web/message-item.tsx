@@ -33,7 +33,7 @@ export const MessageItem = memo(({ message, isFound }: { message: Message; isFou
 export function Attachment({ image }: { image: NonNullable<Message["image"]> }) {
   const { url } = useFileUrl(image.id);
   const scale = Math.min(1, 360 / image.width, 220 / image.height);
-  const size = { width: image.width * scale, height: image.height * scale };
+  const size = { width: image.width * scale, aspectRatio: image.width / image.height };
   return (
     <a className="attachment" href={url} target="_blank" style={size}>
       {url && <img src={url} alt="Attachment" />}

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef } from "react";
+import { useImperativeHandle, useLayoutEffect, useRef, type Ref } from "react";
 import { usePaginatedQuery } from "tidewire/react";
 import { MessageItem } from "./message-item.tsx";
 import { api } from "./session.ts";
@@ -6,7 +6,14 @@ import type { Open } from "./workspace.tsx";
 
 const LOAD_WITHIN_PX = 600;
 
-export function MessageList({ channelId, around, open }: { channelId: string; around?: string; open: Open }) {
+interface Props {
+  channelId: string;
+  around: string | undefined;
+  open: Open;
+  showLatestRef: Ref<() => void>;
+}
+
+export function MessageList({ channelId, around, open, showLatestRef }: Props) {
   // The view is newest first, so "before" is newer and "after" is older.
   const page = usePaginatedQuery(api.messages.list, { channelId }, { pageSize: 60, maxRows: 300, around });
   const list = useRef<HTMLOListElement>(null);
@@ -31,6 +38,13 @@ export function MessageList({ channelId, around, open }: { channelId: string; ar
     onScroll();
   });
 
+  function showLatest() {
+    if (page.hasBefore || page.error) return open(channelId);
+    anchor.current = undefined;
+    list.current!.scrollTop = list.current!.scrollHeight;
+  }
+  useImperativeHandle(showLatestRef, () => showLatest);
+
   return (
     <section className="messages">
       <ol ref={list} onScroll={onScroll} aria-label="Messages">
@@ -44,7 +58,7 @@ export function MessageList({ channelId, around, open }: { channelId: string; ar
         </p>
       )}
       {(page.hasBefore || page.error) && (
-        <button className="primary" onClick={() => open(channelId)}>
+        <button className="primary" onClick={showLatest}>
           Jump to latest ↓
         </button>
       )}

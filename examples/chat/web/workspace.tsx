@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { useQuery } from "tidewire/react";
 import { Composer } from "./composer.tsx";
 import { Members } from "./members.tsx";
@@ -20,6 +20,7 @@ export function Workspace() {
   });
   const open: Open = (channelId, around) =>
     setPlace(({ visit }) => ({ channelId, around, visit: visit + 1 }));
+  const showLatestRef = useRef<() => void>(null);
   const channel = channels?.find(({ id }) => id === place.channelId);
   return (
     <div className="workspace">
@@ -31,8 +32,14 @@ export function Workspace() {
             {channel.isPrivate && <Members channel={channel} />}
             <Search channel={channel} open={open} />
           </header>
-          <MessageList key={place.visit} channelId={channel.id} around={place.around} open={open} />
-          <Composer channel={channel} onSend={() => open(channel.id)} />
+          <MessageList
+            key={place.visit}
+            channelId={channel.id}
+            around={place.around}
+            open={open}
+            showLatestRef={showLatestRef}
+          />
+          <Composer channel={channel} onSend={() => showLatestRef.current?.()} />
         </main>
       ) : (
         <p className="empty">{channels ? "You are not in this channel." : "Connecting…"}</p>
