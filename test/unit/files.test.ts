@@ -53,6 +53,7 @@ test("D1 mutations of one push see what those before them did to a file", async 
     await client.mutate.share({ id: other.id, readers: ["ada"] }),
   ];
   expect(client.isPending("shares", id)).toBe(true);
+  client.onFailedMutation(() => {});
   store.loseNextAcknowledgement(client);
   await store.goOnline(client);
   expect(await Promise.all(handles.map(({ confirmed }) => confirmed))).toMatchObject([

@@ -21,6 +21,7 @@ export const schema = defineSchema(
       .index("by_born", ["born"])
       .index("by_city", ["home.city"])
       .index("by_creation", ["_createdAt"]),
+    cars: defineTable(z.object({ model: z.string(), constructor: z.string().optional() })),
     things: defineTable(z.looseObject({ key: z.any().optional(), label: z.string().optional() }))
       .index("by_key", ["key"])
       .sortKey("label"),
@@ -118,6 +119,15 @@ const functions = {
   membersOnly: query({ auth: "required", handler: (ctx) => (countRun(ctx, "membersOnly"), "inside") }),
   /** A build can replace this, to stand for a deploy. */
   release: query({ handler: () => Reflect.get(globalThis, "RELEASE") ?? "first" }),
+  /** Its types refuse this too. */
+  viewWithReturns: query({
+    returns: z.any(),
+    handler: (ctx): unknown => ({ rows: ctx.table("notes").query() }),
+  }),
+  publicName: query({
+    returns: z.object({ name: z.string() }),
+    handler: () => ({ name: "Ann", secret: new Map() }),
+  }),
   hidden: query({ internal: true, handler: () => "hidden" }),
   scripted: {
     query: query({ args: script, handler: (ctx, { name }) => scripts.get(name)!(ctx as never) }),

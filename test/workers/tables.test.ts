@@ -1,5 +1,6 @@
 import { evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { expect, test } from "vitest";
+import type { StoreObject } from "../../src/server/store-object.ts";
 import { app, scripts, type Writing } from "./app.ts";
 import { probeOf, takeReading } from "./probe.ts";
 import { idsOf, newStore, numbers } from "./store.ts";
@@ -75,6 +76,17 @@ test("a filtered plan, entries() and keys() are refused as views", async () => {
   await expect(store.read((ctx) => ctx.table("notes").scan().keys())).rejects.toMatchObject(refusal);
 });
 
+test("returns drops what it does not declare, and is refused on a view", async () => {
+  const { handle } = newStore();
+  expect(await handle.query(app.functions.publicName)).toEqual({ name: "Ann" });
+  await expect(handle.query(app.functions.viewWithReturns)).rejects.toThrow("A view sends whole rows");
+});
+
+test("an optional field may have the name of an inherited one", async () => {
+  const write = newStore().write((ctx) => ctx.table("cars").insert({ id: "a", model: "F1" } as never));
+  expect(await write).toBe("a");
+});
+
 test("indexes are sparse, follow dotted paths, and show a mutation its own writes", async () => {
   const store = newStore();
   await store.write(async (ctx) => {
@@ -128,15 +140,17 @@ test("a revision never repeats for an id, even when a row came and went within o
   const create = async (ctx: Writing) =>
     (await peopleOf(ctx).get(await peopleOf(ctx).insert({ id: "a" })))!._revision;
   scripts.set("create", create).set("delete", (ctx: Writing) => peopleOf(ctx).delete("a"));
-  const [first] = await runInDurableObject(store.stub, (object: any) =>
+  const [first] = await runInDurableObject(store.stub, (object) =>
     Promise.all(
       ["create", "delete"].map((name) =>
-        object.tidewireCall(JSON.stringify({ path: "scripted.mutation", args: { name }, principal: null })),
+        (object as unknown as StoreObject).tidewireCall(
+          JSON.stringify({ path: "scripted.mutation", args: { name }, principal: null }),
+        ),
       ),
     ),
   );
   await evictDurableObject(store.stub);
-  expect(await store.write(create)).toBeGreaterThan(JSON.parse(first).value);
+  expect(await store.write(create)).toBeGreaterThan(JSON.parse(first!).value);
 });
 
 test("update keeps a stored field that this schema does not know", async () => {

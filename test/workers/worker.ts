@@ -50,6 +50,7 @@ export default {
     const storeId = searchParams.get("store") ?? "";
     if (pathname === "/reading") return Response.json({ ...takeReading(storeId), timers: timers.size });
     if (pathname === "/fail") probeOf(storeId).failStatement = searchParams.get("statement")!;
+    if (pathname === "/memory") app.limits.memoryBytes = Number(searchParams.get("bytes"));
     if (pathname === "/deploy") Reflect.set(globalThis, "RELEASE", searchParams.get("release"));
     return (await routeStoreRequest(app, request, env)) ?? new Response(null, { status: 204 });
   },

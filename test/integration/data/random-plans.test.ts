@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { createRandom, type Random } from "../../support/random.ts";
-import { api, numbers, useWorkerd } from "./stage.ts";
+import { api, numbers, shareWorkerd } from "./stage.ts";
 
-const stage = useWorkerd();
+const stage = shareWorkerd();
 
 // The oracle is a plain array, filtered and sorted with no code from src/.
 const TEXTS = ["", "a", "a\0", "ab", "b", "\uff3a", "\u{1d655}"];
@@ -84,9 +84,15 @@ function randomWrite({ pick, chance, int }: Random) {
 
 const withoutSystemFields = ({ _revision, _commitSequence, _createdAt, _updatedAt, ...row }) => row;
 
-test.each([1, 2, 3])(
-  "R1 every subscription equals a plain filter and sort after random writes, seed %i",
-  async (seed) => {
+// The last store has so little memory that results, snapshots and history are dropped all the time.
+test.each([
+  [1, 48e6],
+  [2, 48e6],
+  [3, 12_000],
+])(
+  "R1 every subscription equals a plain filter and sort after random writes, seed %i in %i bytes",
+  async (seed, memoryBytes) => {
+    await fetch(`${stage.workerd.url}/memory?bytes=${memoryBytes}`);
     const random = createRandom(seed);
     const store = stage.newStore();
     const clients = [store.client(), store.client()];

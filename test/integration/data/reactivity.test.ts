@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { api, idsOf, mainBoard, note, numbers, pushOf, useWorkerd, type TestStore } from "./stage.ts";
+import { api, idsOf, mainBoard, note, numbers, pushOf, shareWorkerd, type TestStore } from "./stage.ts";
 
-const stage = useWorkerd();
+const stage = shareWorkerd();
 const setMode = (store: TestStore, mode: string) =>
   store.write({ table: "settings", id: "mode", value: { mode } });
 

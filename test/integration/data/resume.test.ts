@@ -8,12 +8,12 @@ import {
   note,
   numbers,
   pushOf,
-  useWorkerd,
+  shareWorkerd,
   type TestStore,
 } from "./stage.ts";
 
 // Lowered as an app can, so that a test reaches them quickly.
-const stage = useWorkerd(
+const stage = shareWorkerd(
   "Object.assign(app.limits, { subscriptions: 4, resultRows: 30, liveDataBytes: 3e6, pushBytes: 1000 })",
 );
 const subscribe = ["view", "titles"].map((path, id) => ({ id, path, args: mainBoard }));

@@ -16,7 +16,7 @@ export const entryWith = (setUp = "") => ({
 });
 
 /** One workerd for the calling file. */
-export function useWorkerd(setUp?: string) {
+export function shareWorkerd(setUp?: string) {
   const stage = { workerd: undefined as unknown as Workerd, newStore: () => storeOn(stage.workerd) };
   beforeAll(async () => void (stage.workerd = await startWorkerd({ entry: entryWith(setUp) })));
   afterAll(() => stage.workerd?.stop());

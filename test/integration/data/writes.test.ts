@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { startLink } from "../../support/link.ts";
-import { api, idsOf, mainBoard, note, numbers, pushOf, useWorkerd, type TestStore } from "./stage.ts";
+import { api, idsOf, mainBoard, note, numbers, pushOf, shareWorkerd, type TestStore } from "./stage.ts";
 
-const stage = useWorkerd();
+const stage = shareWorkerd();
 const DAY_MS = 86_400_000;
 const countIn = async (store: TestStore) =>
   (await store.call("get", { table: "counters", id: "main" })).value?.count;

@@ -190,3 +190,18 @@ test("a missing binding gets the lines to add", async () => {
     '[[r2_buckets]]\nbinding = "FILES"',
   );
 });
+
+test("deleting a store removes its files, and not those of a store whose id starts the same", async () => {
+  const doomed = openStore();
+  const kept = openStore(`${doomed.storeId}/more`);
+  const [{ url }, { id }] = [await doomed.share(), await kept.share()];
+  await uploadFile(doomed.ada, text());
+  const headers = { Authorization: `Bearer ${ADMIN_TOKEN}` };
+  const deletion = await fetch(`${server.url}/tidewire/admin/stores/${doomed.storeId}/delete`, {
+    method: "POST",
+    headers,
+  });
+  expect(await deletion.json()).toEqual({ value: null });
+  expect([await doomed.objects(), await kept.objects()]).toEqual([[], [id]]);
+  expect((await fetch(url)).status).toBe(404);
+});

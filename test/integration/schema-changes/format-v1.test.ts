@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { fixturePath, readJson, serveStore } from "../../fixtures/v1/open.ts";
 
@@ -30,6 +31,18 @@ test("workerd opens a version 1 store", async () => {
 test("a version 1 export imports, and its migration does not run again", async () => {
   await served.tidewire("import", "imported", fixturePath("export.jsonl"), "--yes");
   await expectFixtureIn("imported");
+});
+
+test("an export from before a migration is migrated once it is imported", async () => {
+  const file = join(served.workerd.dataDirectory, "older.jsonl");
+  const text = readFileSync(fixturePath("export.jsonl"), "utf8");
+  writeFileSync(file, text.replace(/"migrations":\[.*?\]/, '"migrations":[]'));
+  await served.tidewire("import", "older", file, "--yes");
+  const runs = async () => {
+    const response = await fetch(`${served.workerd.url}/stores/older/call/byKey`, { method: "POST" });
+    return (await response.json()).value.map((note) => note.runs);
+  };
+  await expect.poll(runs).toEqual(Array(8).fill(2));
 });
 
 // The frames themselves are compared on the virtual clock, since they hold times and digests of times.

@@ -135,3 +135,11 @@ await store.mutate.all.addBoard({ name: 1 });
 await store.query(api.all.open);
 // @ts-expect-error: another table's id
 await store.query(api.all.open, { board: noteId });
+
+export const loop = mutation({
+  handler: (ctx) => {
+    ctx.scheduler.runAfter(1, loop);
+    return 1;
+  },
+});
+holds<Same<ResultOf<typeof loop>, number>>();

@@ -7,6 +7,7 @@ import { schema } from "./schema.ts";
 
 const api = createApi<App>();
 const store = createClient<App>({ url: location.origin, store: "team-1", schema, optimistic: { notes } });
+// oxlint-disable-next-line react-hooks/rules-of-hooks
 const { data } = useQuery(api.notes.list, { color: "amber" });
 await store.mutate.notes.add({ color: "amber", title: "Buy milk" });
 
