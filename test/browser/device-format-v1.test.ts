@@ -5,7 +5,7 @@ import { describeInBrowser, launchBrowser } from "../support/browser.ts";
 import { bundle } from "../support/bundle.ts";
 
 const source = `
-  import { openDB } from "idb";
+  import { promisifyRequest } from "idb-keyval";
   import { createClient } from "tidewire/client";
   import { api, auth, schema } from "./test/fixtures/v1/app.ts";
 
@@ -13,8 +13,12 @@ const source = `
 
   globalThis.openDevice = async (text) => {
     const [{ database, version, objectStore }, ...entries] = JSON.parse(text);
-    const db = await openDB(database, version, { upgrade: (db) => db.createObjectStore(objectStore) });
-    for (const [key, value] of entries) await db.put(objectStore, value, key);
+    const opening = indexedDB.open(database, version);
+    opening.onupgradeneeded = () => {
+      const stored = opening.result.createObjectStore(objectStore);
+      for (const [key, value] of entries) stored.put(value, key);
+    };
+    const db = await promisifyRequest(opening);
     db.close();
     const client = createClient({ url: "https://tidewire.test", store: "test", schema, auth, WebSocket: Offline });
     const cached = (ref) => new Promise((resolve) => client.subscribe(ref, {}, resolve));

@@ -1,16 +1,14 @@
-import { openDB, type IDBPDatabase, type IDBPObjectStore } from "idb";
+import { promisifyRequest } from "idb-keyval";
 import type { Json } from "../../values/value.ts";
 import type { DevicePartition, DeviceStorage, PartitionEvents } from "./device-storage.ts";
 
 const ENTRIES = "entries";
 
-type Entries<Mode extends IDBTransactionMode> = IDBPObjectStore<unknown, ["entries"], "entries", Mode>;
-
 // Every prefix in use is empty or ends in "/", and the character after it is ASCII.
 const keysWith = (prefix: string): IDBKeyRange => IDBKeyRange.bound(prefix, `${prefix}\uffff`);
 
 function openPartition(name: string, events: PartitionEvents): DevicePartition {
-  let opening: Promise<IDBPDatabase> | undefined;
+  let opening: Promise<IDBDatabase> | undefined;
   let isClosed = false;
   const channel = new BroadcastChannel(name);
   channel.addEventListener("message", () => events.onSignOut());
@@ -28,53 +26,62 @@ function openPartition(name: string, events: PartitionEvents): DevicePartition {
     if (!isClosed) events.onReset();
   }
 
-  async function transact<Mode extends IDBTransactionMode, T>(
-    mode: Mode,
-    work: (entries: Entries<Mode>) => Promise<T>,
+  async function open(): Promise<IDBDatabase> {
+    const request = indexedDB.open(name, 1);
+    request.addEventListener("upgradeneeded", () => request.result.createObjectStore(ENTRIES));
+    const database = await promisifyRequest(request);
+    // Holding on would block whoever is deleting or upgrading the database.
+    database.addEventListener("versionchange", lose);
+    database.addEventListener("close", lose);
+    return database;
+  }
+
+  async function transact<T>(
+    mode: IDBTransactionMode,
+    work: (entries: IDBObjectStore) => T,
     mayReopen = true,
   ): Promise<T> {
-    const current = (opening ??= openDB(name, 1, {
-      upgrade: (database) => void database.createObjectStore(ENTRIES),
-      // Holding on would block whoever is deleting or upgrading the database.
-      blocking: lose,
-      terminated: lose,
-    }));
+    const current = (opening ??= open());
     try {
       const transaction = (await current).transaction(ENTRIES, mode);
-      const [result] = await Promise.all([work(transaction.store), transaction.done]);
+      let result: T;
+      try {
+        result = work(transaction.objectStore(ENTRIES));
+      } catch (error) {
+        transaction.abort();
+        throw error;
+      }
+      // Without this a transaction waits on its tab to end, and a frozen tab would block the others.
+      transaction.commit();
+      // A request's error arrives before the transaction has one of its own, so only its end is awaited.
+      transaction.addEventListener("error", (event) => event.stopImmediatePropagation());
+      await promisifyRequest(transaction);
       return result;
     } catch (error) {
       // A connection that the browser has closed fails in many ways, often before it says that it is closed.
-      if (!mayReopen || (error as Error).name === "QuotaExceededError") throw error;
+      if (!mayReopen || (error as Error | null)?.name === "QuotaExceededError") throw error;
       if (opening === current) lose();
       return transact(mode, work, false);
     }
   }
 
   return {
-    read: (prefix) =>
-      transact("readonly", async (entries) => {
-        const range = keysWith(prefix);
-        const reading = Promise.all([entries.getAllKeys(range), entries.getAll(range)]);
-        // Without this a transaction waits on its tab to end, and a frozen tab would block the others.
-        entries.transaction.commit();
-        const [keys, values] = await reading;
-        return keys.map((key, index): [string, Json] => [key as string, values[index] as Json]);
-      }),
+    async read(prefix) {
+      const range = keysWith(prefix);
+      const [keys, values] = await transact(
+        "readonly",
+        (entries) => [entries.getAllKeys(range), entries.getAll(range)] as const,
+      );
+      const stored = values.result as Json[];
+      return keys.result.map((key, index): [string, Json] => [key as string, stored[index]!]);
+    },
     write: (changes, erasedPrefixes) =>
-      transact("readwrite", async (entries) => {
-        const requests: Promise<unknown>[] = [];
-        try {
-          for (const prefix of erasedPrefixes) requests.push(entries.delete(keysWith(prefix)));
-          for (const [key, value] of changes) {
-            requests.push(value === undefined ? entries.delete(key) : entries.put(value, key));
-          }
-          entries.transaction.commit();
-        } catch (error) {
-          requests.unshift(Promise.reject(error));
-          entries.transaction.abort();
+      transact("readwrite", (entries) => {
+        for (const prefix of erasedPrefixes) entries.delete(keysWith(prefix));
+        for (const [key, value] of changes) {
+          if (value === undefined) entries.delete(key);
+          else entries.put(value, key);
         }
-        await Promise.all(requests);
       }),
     tryLock: (lockName) =>
       new Promise((resolve, reject) => {

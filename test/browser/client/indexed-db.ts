@@ -87,7 +87,7 @@ export function indexedDbTests() {
   test("IndexedDB never answers: the client reports it, and goes on in memory", async () => {
     const page = await openPage();
     await page.evaluate(() => {
-      indexedDB.open = () => Object.setPrototypeOf(new EventTarget(), IDBOpenDBRequest.prototype);
+      indexedDB.open = () => new EventTarget() as never;
       // Spares the test five seconds.
       const setTimeout = window.setTimeout.bind(window);
       window.setTimeout = ((callback, delayMs) =>
