@@ -28,10 +28,8 @@ describeInBrowser("the chat, with two people", () => {
     await ada.getByLabel("Private").setChecked(isPrivate);
     await submit(ada, "New channel", name);
     await ada.getByRole("heading", { name: `# ${name}` }).waitFor();
-    if (isPrivate) {
-      expect(await button(bob, `# ${name}`).count()).toBe(0);
-      await submit(ada, "Add someone", "bob");
-    }
+    await expect.poll(() => button(bob, `# ${name}`).count()).toBe(isPrivate ? 0 : 1);
+    if (isPrivate) await submit(ada, "Add someone", "bob");
     await button(bob, `# ${name}`).click();
     await bob.getByText("Nobody has said anything yet.").waitFor();
   }

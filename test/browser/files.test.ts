@@ -58,16 +58,21 @@ describeInBrowser("files in Chromium", () => {
       const { id, url } = await call("publish", type, content);
       const tab = await context.newPage();
       await expect(tab.goto(url)).rejects.toThrow("Download is starting");
-      if (type === "image/svg+xml") {
-        await tab.goto(`${url}&inline`);
-        expect(await tab.evaluate(() => window.origin)).toBe("null");
-      }
       expect(await hasRun()).toBe(false);
 
       await tab.goto(`${server.url}/unguarded?key=documents/${id}`);
       await expect.poll(hasRun).toBe(true);
     },
   );
+
+  test("an SVG that is shown in a tab after all has no origin, and does not run", async () => {
+    const { context, call, hasRun } = await openPage("inline");
+    const { url } = await call("publish", "image/svg+xml", DOCUMENTS["image/svg+xml"]);
+    const tab = await context.newPage();
+    await tab.goto(`${url}&inline`);
+    expect(await tab.evaluate(() => window.origin)).toBe("null");
+    expect(await hasRun()).toBe(false);
+  });
 
   test("an uploaded script cannot be loaded as one", async () => {
     const { page, call, hasRun } = await openPage("scripts");

@@ -81,9 +81,11 @@ const checked = (check: (value: string) => unknown, remedy: string) => (value: s
   }
 };
 
-function collectRename(pair: string, earlier: string[] = []): string[] {
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function collectRename(pair: string, earlier?: string[]): string[] {
   if (!/.=./.test(pair)) throw new InvalidArgumentError("Write it as name=field.");
-  return [...earlier, pair];
+  return collect(pair, earlier);
 }
 
 export function addImportCommand(program: Command): void {
@@ -99,10 +101,7 @@ export function addImportCommand(program: Command): void {
     .addOption(new Option("--upsert", "replace the rows that have the file's ids").conflicts("replace"))
     .option("--replace", "replace all of the table's rows")
     .option("--rename <name=field>", "load a column into a field of another name (repeatable)", collectRename)
-    .option("--ignore <name>", "leave a column out (repeatable)", (name, all: string[] = []) => [
-      ...all,
-      name,
-    ])
+    .option("--ignore <name>", "leave a column out (repeatable)", collect)
     .addOption(new Option("--date-order <order>", "how to read 01/02/2024").choices(["dmy", "mdy"]))
     .option(
       "--time-zone <zone>",

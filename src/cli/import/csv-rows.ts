@@ -13,7 +13,10 @@ import type { Text } from "./text.ts";
 const LINE_BREAK = /\r\n?|\n/g;
 
 /** Each record with the line where it starts. The last has no cells if it cannot be read. */
-async function* records(text: Text, { delimiter, isPadded }: Layout): AsyncGenerator<[number, string[]?]> {
+async function* records(
+  text: Text,
+  { delimiter, isPadded }: Layout,
+): AsyncGenerator<[number, string[]?], void, void> {
   const parser = parse({ ...CSV_OPTIONS, delimiter, ltrim: isPadded, skip_records_with_error: true });
   // In the stream, since an error would discard the records that wait ahead of it.
   parser.on("skip", (error: CsvError) => parser.push(error));
@@ -58,7 +61,11 @@ function shapeProblem(cells: string[], names: string[]): string | undefined {
 }
 
 /** The rows of a CSV file, whatever its delimiter. */
-export async function* csvRows(text: Text, rowType: FieldType, given: TableOptions): AsyncGenerator<Item> {
+export async function* csvRows(
+  text: Text,
+  rowType: FieldType,
+  given: TableOptions,
+): AsyncGenerator<Item, void, void> {
   const layout = findLayout(text.start, rowType, given);
   const options = { ...given, isPointUsual: layout.delimiter === "," };
   let index = 0;

@@ -28,7 +28,10 @@ function parseItem(line: number, text: string, keepsDigits: boolean): Item {
  * The items of a JSON array, or the values of JSON Lines, each with the line where it starts. This finds only
  * where an item ends, so that no more than one is in memory. `JSON.parse` does the rest.
  */
-export async function* jsonItems(chunks: AsyncIterable<string>, keepsDigits: boolean): AsyncGenerator<Item> {
+export async function* jsonItems(
+  chunks: AsyncIterable<string>,
+  keepsDigits: boolean,
+): AsyncGenerator<Item, void, void> {
   let line = 1;
   let previous = "\n";
   let isInArray = false;
