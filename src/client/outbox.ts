@@ -115,9 +115,10 @@ export class Outbox {
     // An adopted queue may be older than this one, and must not displace a later call.
     if (!superseded || superseded.calledAtMs > mutation.calledAtMs) return;
     this.#remove(superseded, "dropped");
+    // One that was sent may leave the screen with this very update, so its caller hears now.
+    if (superseded.sentAtMs !== undefined) return superseded.resolve?.({ status: "unknown" });
     // Until the device has forgotten it, a tab that takes over this queue would still send it.
-    const status = superseded.sentAtMs === undefined ? "dropped" : "unknown";
-    void this.#device.saved().then(() => superseded.resolve?.({ status }));
+    void this.#device.saved().then(() => superseded.resolve?.({ status: "dropped" }));
   }
 
   #stopWaiting(dedupeKey: string): void {

@@ -1,3 +1,4 @@
+import { memoryStorage } from "tidewire/client";
 import { describe, expect, test } from "vitest";
 import { connectTab, counterIn, counterOnServer, openTab, settle, type TestClient } from "./harness.ts";
 
@@ -13,6 +14,23 @@ async function statusesOf(handles: Awaited<ReturnType<typeof write>>) {
 }
 
 const logOnServer = async () => (await counterOnServer())?.log.join(" ");
+
+/** Storage whose writes wait from `hold` until the function that it returns is called. */
+function slowStorage() {
+  const inner = memoryStorage();
+  let gate = Promise.withResolvers<void>();
+  gate.resolve();
+  return {
+    hold: () => (gate = Promise.withResolvers()).resolve,
+    open(name, events) {
+      const partition = inner.open(name, events);
+      return {
+        ...partition,
+        write: (entries, erasedPrefixes) => gate.promise.then(() => partition.write(entries, erasedPrefixes)),
+      };
+    },
+  };
+}
 
 describe("dedupe keys", () => {
   test("offline, every call applies locally, the first and latest are sent, and others keep their order", async () => {
@@ -53,6 +71,21 @@ describe("dedupe keys", () => {
       [1, 4],
     ]);
     expect(await logOnServer()).toBe("a1 a2 a4");
+  });
+
+  test("D4 unknown is told at once, and dropped only when the device has forgotten the call", async () => {
+    const storage = slowStorage();
+    const { store, loseAnswerTo } = await connectTab({ storage });
+    const told: string[] = [];
+    const release = await loseAnswerTo(async () => {
+      const handles = [...(await write(store, "a1 a2")), ...(await write(store, "a3 a4"))];
+      for (const { confirmed } of handles) void confirmed.then(({ status }) => told.push(status));
+      return storage.hold();
+    });
+    expect(told).toEqual(["unknown"]);
+    release();
+    await settle();
+    expect(told).toEqual(["unknown", "dropped"]);
   });
 
   test("C1 one that was dropped after it had run never counts twice", async () => {
