@@ -90,6 +90,7 @@ export class Environment {
     this.socketUrl = socketUrl(options);
     this.storage =
       options.storage ?? (typeof indexedDB === "undefined" ? memoryStorage() : indexedDbStorage());
+    // oxlint-disable-next-line typescript/no-unnecessary-type-assertion -- needed once an app registers claims
     this.principal = auth ? ({ id: auth.userId, claims: {} } as Principal) : null;
     this.partitionName = JSON.stringify([this.socketUrl, auth?.userId ?? null]);
     const shape = Object.entries(schema.tables).map(([name, { spec }]) => [

@@ -48,7 +48,7 @@ const MAX_UNUSED_RESULTS = 32;
 const MAX_UNUSED_ROWS = 50_000;
 
 export function resultKey(path: string, args: Json, window?: PageWindow): string {
-  return canonicalText(window ? [path, args, window as Json] : [path, args]);
+  return canonicalText(window ? [path, args, window] : [path, args]);
 }
 
 /** The answer after an update; `undefined` if the update is for some other state than this. */
@@ -127,7 +127,7 @@ export class Results {
   save({ key, path, args, window, answer: { value, digest = "" }, usedAtMs }: CachedResult): void {
     const stored: StoredResult | undefined =
       value === undefined ? undefined : { path, args, window, value, digest, usedAtMs };
-    this.#device.set("cache", `result/${key}`, stored as Json | undefined);
+    this.#device.set("cache", `result/${key}`, stored);
   }
 
   /** Forgets unused results that failed, and the least recently used ones past the bounds. */

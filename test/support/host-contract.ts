@@ -13,7 +13,11 @@ const series = (count, item, separator = ", ") =>
 
 /** What the engine may rely on. The fake of `tidewire/testing` and a real Durable Object both pass it. */
 export function testHost(withHost: (use: (subject: HostUnderTest) => unknown) => Promise<unknown>) {
-  const check = (title, use: (subject: HostUnderTest) => unknown) => test(title, () => withHost(use));
+  const check = (title, use: (subject: HostUnderTest) => unknown) =>
+    test(title, () => {
+      expect.hasAssertions();
+      return withHost(use);
+    });
 
   check("values come back as they were bound, in arrays", ({ host: { sql } }) => {
     sql.run("CREATE TABLE t (a TEXT, b INTEGER, c REAL, d TEXT)");
