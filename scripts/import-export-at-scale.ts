@@ -1,7 +1,7 @@
 // Loads a CSV file, exports it under writes, imports that export, and checks that the two stores are equal.
-// Usage: node scripts/import-export-at-scale.ts [rows]
+// node --conditions=tidewire-source scripts/import-export-at-scale.ts [rows]
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createReadStream, createWriteStream, globSync, statSync } from "node:fs";
@@ -18,6 +18,7 @@ const ROWS = Number(process.argv[2] ?? 1_000_000);
 const MERGED_ROWS = Math.min(ROWS, 100_000);
 /** Well under the size of the table, so that holding it in memory would end the process. */
 const HEAP_MB = 64;
+const MEMORY_SAMPLE_MS = 500;
 const TOKEN = crypto.randomUUID();
 
 const source = `
@@ -60,6 +61,20 @@ const workerd = await startWorkerd({ entry: { source }, vars: { ADMIN_TOKEN: TOK
 const folder = await mkdtemp(join(tmpdir(), "tidewire-scale-"));
 const path = (name: string) => join(folder, name);
 
+/** The resident memory of this script's children, which counts SQLite's cache and all else outside the heap. */
+function childMemory() {
+  const listing = execFileSync("ps", ["-A", "-o", "ppid=,pid=,rss=,comm="], { encoding: "utf8" });
+  return listing
+    .split("\n")
+    .map((line) => line.trim().split(/\s+/))
+    .filter(([parent]) => Number(parent) === process.pid)
+    .map(([, pid, kibibytes, name]) => ({
+      pid: Number(pid),
+      name,
+      mib: Math.round(Number(kibibytes) / 1024),
+    }));
+}
+
 async function tidewire(...args: string[]) {
   const startedMs = performance.now();
   const child = spawn(
@@ -71,9 +86,21 @@ async function tidewire(...args: string[]) {
       stdio: ["ignore", "inherit", "inherit"],
     },
   );
-  assert.deepEqual(await once(child, "close"), [0, null]);
+  const peakMib = { command: 0, workerd: 0 };
+  const sampler = setInterval(() => {
+    for (const { pid, name, mib } of childMemory()) {
+      if (pid === child.pid) peakMib.command = Math.max(peakMib.command, mib);
+      else if (name?.endsWith("workerd")) peakMib.workerd = Math.max(peakMib.workerd, mib);
+    }
+  }, MEMORY_SAMPLE_MS);
+  const exit = await once(child, "close");
+  clearInterval(sampler);
+  assert.deepEqual(exit, [0, null]);
   const seconds = ((performance.now() - startedMs) / 1000).toFixed(1);
-  console.log(`== tidewire ${args.join(" ")}: ${seconds} s, load average ${loadavg()[0]!.toFixed(1)}`);
+  console.log(
+    `== tidewire ${args.join(" ")}: ${seconds} s, load average ${loadavg()[0]!.toFixed(1)}, peak MiB`,
+    peakMib,
+  );
 }
 
 /** Writes from the moment that the export has its commit until it ends. */
