@@ -2,7 +2,9 @@ import type { TidewireError } from "../values/errors.ts";
 import type { MutationIdentity } from "../values/ids.ts";
 import type { Value } from "../values/value.ts";
 
+/** The state of a client's socket. */
 export type ConnectionStatus = "connecting" | "connected" | "disconnected";
+/** Why a client ended. `application` means `dispose` or `signOut`. */
 export type EndReason = "kicked" | "auth_failed" | "application";
 
 /** What became of a mutation. */

@@ -19,6 +19,7 @@ export interface HostSocket {
   deserializeAttachment(): unknown;
 }
 
+/** One line of a store's structured log. */
 export interface LogEntry {
   level: "warn" | "error";
   event: string;

@@ -57,6 +57,7 @@ interface PlanSteps<R> extends Items<R> {
   page(): Promise<Page<R>>;
 }
 
+/** A plan after `.filter()`. It must be run, and cannot be a view. */
 export interface FilteredPlan<R> extends PlanSteps<R> {}
 
 /** An immutable description of a read. `Next` is the type of the component after its prefix. */
