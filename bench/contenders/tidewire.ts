@@ -22,7 +22,7 @@ export function createTidewireDriver(serverUrl: URL, form: QueryForm, store = "b
       url: serverUrl.origin,
       store,
       schema,
-      WebSocket: line.WebSocket as unknown as typeof WebSocket,
+      WebSocket: line.WebSocket,
     });
     clients.push(client);
     return client;
