@@ -29,6 +29,8 @@ type StoredView = { digest?: string | undefined; stretch: KeyRange };
 export class Replica {
   readonly rows = new MemoryRows();
   readonly views = new Map<string, ReplicaView>();
+  /** By view id and digest, the rows behind each unanswered offer. The view may change before the answer. */
+  readonly offered = new Map<string, Map<string, RowImage>>();
   readonly #device: Device;
   readonly #holders = new RowMap<ReplicaView[]>();
   /** Rows to look at in `settle`; true if a live view lacks a row that it would have. */
@@ -73,8 +75,8 @@ export class Replica {
     const isAttached = view.users.size > 0;
     const next = new Map<string, RowImage | undefined>();
     // A view that wakes looks at all its rows again: any may have been evicted or outdone meanwhile.
-    if (base !== undefined)
-      for (const [rowId, image] of view.rows) next.set(rowId, base === true ? undefined : image);
+    if (base !== undefined) for (const rowId of view.rows.keys()) next.set(rowId, undefined);
+    for (const [rowId, image] of this.offered.get(`${id}/${base}`) ?? []) next.set(rowId, image);
     if (copy)
       for (const [rowId, image] of this.#view(copy[0]).rows)
         if (rangeHolds(copy[1], image)) next.set(rowId, image);
@@ -96,6 +98,7 @@ export class Replica {
 
   /** The connection is gone, and with it the server's promise to keep views current. */
   retireAll(): void {
+    this.offered.clear();
     for (const view of this.views.values()) this.#retire(view);
   }
 

@@ -80,6 +80,7 @@ export class Session {
   /** Call within a task, with all the frames of one update. Returns false if they do not fit what is held. */
   async apply(frames: Update[]): Promise<boolean> {
     const { local, writer, pulls, environment } = this.#parts;
+    const { offered } = local.replica;
     const answers = this.#answersAfter(frames);
     if (!answers) return false;
     const { outcomes, retryInMs, pulled } = frames.at(-1) as Update;
@@ -95,6 +96,7 @@ export class Session {
       this.#shouldRevalidate ||= before.some(([result, held]) => heldBy(result) < held);
       for (const [id, isLive] of lastLiveness(frames)) if (!isLive) local.replica.apply([id]);
       for (const result of answers.keys()) result.isLive = true;
+      if (offered.size > 0 && [...this.#subscribed.values()].every(({ isLive }) => isLive)) offered.clear();
       if (outcomes) announce = writer.settle(outcomes);
       return answers.keys();
     }, settledPosition);
@@ -115,17 +117,16 @@ export class Session {
 
   /** Works out the results and checks every base first, so that an update is applied whole or not at all. */
   #answersAfter(frames: Update[]): Map<CachedResult, Answer> | undefined {
-    const { views: held } = this.#parts.local.replica;
-    const digests = new Map<string, string | undefined>();
+    const { views: held, offered } = this.#parts.local.replica;
+    const updated = new Set<string>();
+    const isLive = (id: string): boolean | undefined => updated.has(id) || held.get(id)?.isLive;
     const answers = new Map<CachedResult, Answer>();
     for (const { views = [], results = [] } of frames) {
-      for (const [id, digest, operations, base, copy] of views) {
+      for (const [id, , operations, base, copy] of views) {
         if (!operations) continue;
-        if (copy && !digests.has(copy[0]) && !held.get(copy[0])?.isLive) return undefined;
-        const current =
-          digests.get(id) ?? (base !== undefined || held.get(id)?.isLive ? held.get(id)?.digest : undefined);
-        if (base !== true && (current === undefined || (base ?? current) !== current)) return undefined;
-        digests.set(id, digest);
+        const hasBase = base === undefined ? isLive(id) : base === true || offered.has(`${id}/${base}`);
+        if (!hasBase || (copy && !isLive(copy[0]))) return undefined;
+        updated.add(id);
       }
       for (const update of results) {
         const result = this.#subscribed.get(update[0]);
@@ -135,8 +136,7 @@ export class Session {
       }
     }
     for (const { value = null } of answers.values()) {
-      const ids = segmentsIn(value).map(({ range }) => viewIdOf(range));
-      if (ids.some((id) => !digests.has(id) && !held.get(id)?.isLive)) return undefined;
+      if (!segmentsIn(value).every(({ range }) => isLive(viewIdOf(range)))) return undefined;
     }
     return answers;
   }
@@ -221,7 +221,11 @@ export class Session {
         window: result.window,
         digest: result.answer.digest || undefined,
       });
-      for (const view of result.views) if (view.digest) views.set(view.id, view.digest);
+      for (const view of result.views) {
+        if (!view.digest || views.has(view.id)) continue;
+        views.set(view.id, view.digest);
+        local.replica.offered.set(`${view.id}/${view.digest}`, new Map(view.rows));
+      }
     }
     const orNone = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
     if (unsubscribe.length > 0) local.evictSoon();

@@ -1,4 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
+import { api } from "./app.ts";
 import { connectTab, counterOnServer, elsewhere, openTab, settle, showNotes } from "./harness.ts";
 
 describe("the connection", () => {
@@ -26,6 +27,25 @@ describe("the connection", () => {
     expect([store.isOnline, network.attempts]).toEqual([true, 1]);
     network.isDeaf = true;
     expect(await clock.advance(60_000, () => !store.isOnline)).toBe(20_000);
+  });
+
+  test("R7 a view that changes while its digest is on offer resumes on the same socket", async () => {
+    const { store, network } = await connectTab();
+    const first = showNotes(store);
+    await store.pullOrThrow();
+    network.isDeaf = true;
+    await elsewhere((mutate) => mutate.put({ id: "late", color: "red", rank: 1 }));
+    first.stop();
+    await settle();
+    const shown = showNotes(store);
+    await expect.poll(() => network.lostFrames.join()).toContain('"results"');
+
+    network.isDeaf = false;
+    for (const socket of network.open)
+      for (const data of network.lostFrames) socket.dispatchEvent(new MessageEvent("message", { data }));
+    await settle();
+    expect([store.connectionStatus, shown().at(-1)]).toEqual(["connected", "late"]);
+    expect(store.watch(api.notes, { color: "red" }).current().status).toBe("live");
   });
 
   test("R7 a reconnection brings what was missed, and no rows when nothing was", async () => {
