@@ -25,6 +25,7 @@ function unrestOf(world: World) {
   if ([...ledger.head.jobs.values()].some(({ notBeforeMs }) => clock.nowMs < notBeforeMs + HEALING_MS / 2)) {
     return "a job waits";
   }
+  for (const { args } of ledger.unchimed) return `the action of ${args.token} has not got through`;
   for (const { client, page, viewer } of tabs) {
     if (page.marks.current().status !== "live") return `${viewer.origin} is not live`;
     if (client.getPendingCount() > 0) return `${viewer.origin} has pending writes`;
@@ -58,7 +59,7 @@ async function checkTab(world: World, { viewer, page, client }: Tab) {
   expectSame(`What ${viewer.origin} replays`, page.marks.current().data, []);
   for (const subscription of page.subscriptions) {
     const { kind, name, args, told, closure } = subscription;
-    if (kind === "closure") expectSame(`${viewer.origin}'s closure`, told, await client.query(closure));
+    if (closure) expectSame(`${viewer.origin}'s ${kind}`, told, await client.query(closure));
     else checkTold(head, viewer, subscription);
     if (kind !== "query") continue;
     const principal = { id: viewer.user, claims: { device: viewer.device } };

@@ -42,7 +42,7 @@ export class Page {
     const subscription: any = { kind: "window", name: "ranked", args };
     subscription.stop = this.#tab.client.paginate(api.ranked, args, options, (rows, info) => {
       const { hasBefore, hasAfter, status, error } = info;
-      const page = (subscription.page = { hasBefore, hasAfter });
+      const page = (subscription.page = { hasBefore, hasAfter, around: options.around });
       const value = (subscription.told = valueOf({ data: rows, error }));
       this.look({ name: "ranked", args, value, page, isInStep: status === "live" });
     });
@@ -56,6 +56,27 @@ export class Page {
       subscription.told = value;
       this.look({ name: "closure", args: {}, value, isInStep: false });
     });
+    this.subscriptions.add(subscription);
+  }
+
+  /** Keeps its rows from the changes alone, so that a change that is missed or wrong shows. */
+  followEntries(idPrefix?: string) {
+    const { client } = this.#tab;
+    const closure = (ctx) => ctx.table("items").scan({ prefix: { itemKey: idPrefix ?? "" } });
+    const subscription: any = { kind: "entries", closure };
+    const rows = new Map<string, unknown>();
+    const tell = (entries, changes) => {
+      // A prefix also finds the marks of those rows.
+      const items = (list) => list.map(([, row]) => row).filter((row) => row.stamp);
+      for (const row of items(changes.removed)) rows.delete(row.id);
+      for (const row of items([...changes.added, ...changes.modified])) rows.set(row.id, row);
+      const listed = new Set(items(entries).map((row) => row.id));
+      const value = (subscription.told = [...listed.union(rows)].map((id: any) => rows.get(id)));
+      this.look({ name: "entries", args: {}, value, isInStep: false });
+    };
+    subscription.stop = idPrefix
+      ? client.subscribeToScanEntries(idPrefix, tell)
+      : client.subscribeToTable("items", tell);
     this.subscriptions.add(subscription);
   }
 

@@ -23,7 +23,11 @@ const FAULTS = [
   "kick",
   "tab reloaded",
   "tab killed",
+  "token source down",
+  "key server down",
+  "device full",
 ];
+const WORK = ["mutation jobs run", "action jobs started", "window loads", "closures", "entry subscriptions"];
 
 test(`D1-D5 R1 R3 R6 C1-C3 A1-A3 hold for ${SEEDS} seeds, in which every fault strikes`, async () => {
   const struck = new Set<string>();
@@ -32,7 +36,7 @@ test(`D1-D5 R1 R3 R6 C1-C3 A1-A3 hold for ${SEEDS} seeds, in which every fault s
     expect(failure && describeFailure(seed, failure)).toBeUndefined();
     for (const name of Object.keys(counts)) struck.add(name);
   }
-  expect(FAULTS.filter((name) => !struck.has(name))).toEqual([]);
+  expect([...FAULTS, ...WORK].filter((name) => !struck.has(name))).toEqual([]);
 });
 
 test("a seed replays frame for frame", async () => {

@@ -6,9 +6,9 @@ import type { World } from "./world.ts";
 /** The last two sort one way in UTF-8 and the other way in JavaScript. */
 const LABELS = ["", "a", "b", "b", "c", "\ufffd", "😀"];
 const WRITES =
-  "add add put put put put edit edit edit edit edit swap remove sweep enrol schedule cancel".split(" ");
+  "add add put put put put edit edit edit edit edit swap remove sweep enrol schedule cancel ring".split(" ");
 const QUERIES =
-  "ranked ranked ranked labelled scanned around board lowest odd digest ties fragile one mine rooms".split(
+  "ranked ranked ranked labelled scanned around board lowest odd digest found ties fragile one mine rooms".split(
     " ",
   );
 const MAX_SUBSCRIPTIONS = 6;
@@ -38,6 +38,7 @@ function argumentsOf(world: World, name, user) {
     enrol: { user: random.pick(settings.users), isMember: random.chance(0.65) },
     schedule: { id, delayMs: random.pick([0, 30, 2000, 12_000]), ...maybe(0.5, { key }), ...fails },
     cancel: { key },
+    ring: { delayMs: random.pick([0, 30, 2000]), failures: random.pick([0, 0, 1]) },
   }[name];
 }
 
@@ -104,8 +105,18 @@ function subscribe(world: World, { page, viewer }: Tab) {
   const limit = random.pick([1, 2, 3, undefined]);
   if (random.chance(0.12)) {
     const pageSize = random.int(1, 3);
-    world.count("windows", viewer.origin, { room, order, pageSize });
-    return page.paginate({ room, order }, { pageSize, maxRows: pageSize * random.int(1, 3) });
+    const options = {
+      pageSize,
+      maxRows: pageSize * random.int(1, 3),
+      around: random.chance(0.3) ? id : undefined,
+    };
+    world.count("windows", viewer.origin, { room, order, ...options });
+    return page.paginate({ room, order }, options);
+  }
+  if (random.chance(0.05)) {
+    const idPrefix = random.pick([undefined, "doc_"]);
+    world.count("entry subscriptions", viewer.origin, { idPrefix });
+    return page.followEntries(idPrefix);
   }
   if (random.chance(0.12)) {
     world.count("closures", viewer.origin, { room, order, id });

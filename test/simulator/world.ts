@@ -19,7 +19,11 @@ export class World {
   readonly random;
   readonly settings;
   readonly clock = new VirtualClock(START_MS);
-  readonly env = { banned: new Set<string>(), isKeyServerDown: false };
+  readonly env = {
+    banned: new Set<string>(),
+    isKeyServerDown: false,
+    onChime: (token) => this.#onChime(token),
+  };
   readonly object: VirtualObject;
   readonly ledger = new Ledger();
   readonly devices: Device[];
@@ -132,9 +136,17 @@ export class World {
     return table ? read(table).map(([id, value]) => ({ id, ...JSON.parse(value as string) })) : [];
   }
 
+  #onChime(token) {
+    let starts = 0;
+    this.count("action jobs started", token);
+    this.checking(() => (starts = this.ledger.chimed(token, this.clock.nowMs)));
+    return starts;
+  }
+
   #readJournal() {
     for (const entry of this.storedRows(`journal-${100_000 + this.ledger.head.applied.size}`, "journal.")) {
       this.count("commits", entry.token, entry.result);
+      if (entry.token.startsWith("j")) this.count("mutation jobs run");
       this.checking(() => this.ledger.committed(entry, this.clock.nowMs));
     }
   }

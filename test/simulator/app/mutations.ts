@@ -101,6 +101,20 @@ const schedule = recorded((ctx, { token, id, delayMs, key, fails }) => {
   return true;
 });
 
+/** Fails so many times before it gets through. */
+const chime = action({
+  args,
+  internal: true,
+  handler(ctx: any, { token, failures }) {
+    if (ctx.env.onChime(token) <= failures) throw new Error("Injected: the action failed.");
+  },
+});
+
+const ring = recorded((ctx, { token, delayMs, failures }) => {
+  ctx.scheduler.runAfter(delayMs, chime, { token, failures });
+  return true;
+});
+
 const cancel = recorded((ctx, { key }) => {
   ctx.scheduler.cancel(key);
   return true;
@@ -109,4 +123,4 @@ const cancel = recorded((ctx, { key }) => {
 const relay = action({ args, handler: (ctx, operation) => ctx.runMutation(put, operation) });
 
 export const optimistic = { add, put, edit, swap, remove };
-export const writes = { ...optimistic, sweep, enrol, job, schedule, cancel, relay };
+export const writes = { ...optimistic, sweep, enrol, job, schedule, cancel, chime, ring, relay };

@@ -60,6 +60,14 @@ export function queriesOf(version) {
         .map(({ id, rank, stamp }) => ({ id, rank, stamp }))
         .sort((a, b) => (a.stamp + a.id < b.stamp + b.id ? -1 : 1));
     }),
+    found: inRoom(async (ctx, { room }) => {
+      const rows = await (version === 0
+        ? ranked(ctx, room)
+            .filter(({ label }) => label === "b")
+            .toArray()
+        : ctx.table("items").search("by_text", "b", { filter: { room }, limit: 1000 }));
+      return rows.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+    }),
     /** Its view moves whenever the lowest rank does. */
     ties: inRoom(async (ctx, { room }) => {
       const lowest = await ranked(ctx, room).first();

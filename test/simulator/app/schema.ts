@@ -13,13 +13,17 @@ const item = z.object({
   stamp: z.string(),
 });
 
-function schemaOf(hasTrailIndex) {
+function schemaOf(hasMoreIndexes) {
   const items = defineTable(item)
     .index("by_rank", ["room", "rank"])
     .index("by_label", ["room", "label"])
     .sortKey("path");
   return defineSchema({
-    items: hasTrailIndex ? items.index("by_trail", ["room", "trail"]) : items,
+    items: hasMoreIndexes
+      ? items
+          .index("by_trail", ["room", "trail"])
+          .searchIndex("by_text", { fields: ["label"], filterFields: ["room"] })
+      : items,
     members: defineTable(z.object({})),
     /** Written only on the server: the operations that took effect, in order. */
     journal: defineTable(z.object({ token: z.string(), result: z.string() })),

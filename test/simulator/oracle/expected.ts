@@ -68,6 +68,8 @@ export class Reading {
         return ranked
           .map(({ id, rank, stamp }) => ({ id, rank, stamp }))
           .sort((a, b) => (a.stamp + a.id < b.stamp + b.id ? -1 : 1));
+      case "found":
+        return ranked.filter(({ label }) => label === "b").sort(byId);
       case "ties":
         return ranked[0] ? this.#view((row) => inRoom(row) && row.rank === ranked[0]!.rank, byRank) : null;
       case "fragile":

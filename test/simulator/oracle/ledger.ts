@@ -20,6 +20,8 @@ export interface Operation {
   result?: string;
   /** A restore has erased it, or the record of its outcome. */
   wasErased?: boolean;
+  /** How often the action that it scheduled has been started. */
+  chimes?: number;
 }
 
 const broken = (message) => new Violation("once", message);
@@ -55,6 +57,22 @@ export class Ledger {
     Object.assign(operation, { result });
     for (const [id, row] of next.state.items) if (row !== head.items.get(id)) this.versions.add(textOf(row));
     this.states.push(next.state);
+  }
+
+  /** Takes a start of the action that an operation scheduled, and gives how many there have been. */
+  chimed(token, nowMs) {
+    const operation = this.operations.get(token)!;
+    if (nowMs < operation.issuedAtMs + operation.args.delayMs)
+      throw broken(`The action of ${token} ran early.`);
+    return (operation.chimes = (operation.chimes ?? 0) + 1);
+  }
+
+  /** The operations on disk whose action has yet to get through. */
+  get unchimed() {
+    return [...this.operations.values()].filter(
+      ({ name, args, chimes = 0 }) =>
+        name === "ring" && this.head.applied.has(args.token) && chimes <= args.failures,
+    );
   }
 
   deployed(version) {

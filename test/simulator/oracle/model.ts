@@ -90,6 +90,7 @@ export function apply(before: State, operation, generatedId: string) {
     members[args.isMember ? "add" : "delete"](args.user);
     return { state, result: args.isMember };
   }
+  if (name === "ring") return { state, result: true };
   if (name === "sweep") {
     const inRoom = [...items.values()].filter(({ room }) => room === args.room);
     const lowest = inRoom.sort((a, b) => a.rank - b.rank || (a.id < b.id ? -1 : 1)).slice(0, 2);

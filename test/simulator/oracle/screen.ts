@@ -11,7 +11,7 @@ export interface Shown {
   /** Whether the server has answered it along with the others; if not, it is from some earlier time. */
   isInStep: boolean;
   /** Set for a paginated window. */
-  page?: { hasBefore: boolean; hasAfter: boolean };
+  page?: { hasBefore: boolean; hasAfter: boolean; around?: string };
 }
 
 /** All that a tab showed at one moment. */
@@ -149,6 +149,8 @@ export class Screen {
 
 /** A window is an unbroken run of its view's rows, and knows whether there are more. */
 export function isWindowOn(all, { value, page }: Pick<Shown, "value" | "page">, pending: Pending) {
+  if (Array.isArray(all) && page!.around && (value as any)?.error === "not_found")
+    return !all.some(({ id }) => id === page!.around);
   if (!Array.isArray(all) || !Array.isArray(value)) return textOf(all) === textOf(value);
   const settled = (rows) => rows.filter(({ id }) => !pending.has(id));
   const [rows, window] = [settled(all), settled(value)];
