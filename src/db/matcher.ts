@@ -31,6 +31,10 @@ export class Matcher<Reader> {
     );
   }
 
+  keysOf(reader: Reader): ReadKey[] {
+    return this.#watches.get(reader)?.map(({ key }) => key) ?? [];
+  }
+
   forget(reader: Reader): void {
     for (const watch of this.#watches.get(reader) ?? []) {
       const { key } = watch;

@@ -11,6 +11,7 @@ import { decodeError } from "../values/wire-error.ts";
 import { createScheduler } from "./background/scheduler.ts";
 import type { Calls } from "./calls.ts";
 import type { Core } from "./core.ts";
+import { rowsBilledTo } from "./trace/observer.ts";
 import type { Committer } from "./writes/committer.ts";
 import type { Call } from "./writes/mutate.ts";
 
@@ -37,7 +38,14 @@ export class Actions {
   }
 
   /** Never rejects. */
-  async run(call: Call, invocationId = this.#core.runtime.randomId()): Promise<Result> {
+  run(call: Call, invocationId = this.#core.runtime.randomId()): Promise<Result> {
+    const { observer } = this.#core;
+    return observer
+      ? observer.action(call.path, () => this.#run(call, invocationId))
+      : this.#run(call, invocationId);
+  }
+
+  async #run(call: Call, invocationId: string): Promise<Result> {
     const core = this.#core;
     const { limits, runtime } = core;
     if (this.isFull) {
@@ -45,7 +53,7 @@ export class Actions {
       return { error: { code: "rate_limited", message } };
     }
     this.#running++;
-    const reader = new Reader({ ...core.reading, untracked: true });
+    const reader = new Reader({ ...core.reading, source: rowsBilledTo(core, call.path), untracked: true });
     const abort = new AbortController();
     let cancelDeadline: (() => void) | undefined;
     try {

@@ -74,6 +74,7 @@ export class Calls {
         const earlierFault = core.sql.lastFault;
         const value = await queryOnce(core, fn, args, principal);
         core.sql.throwFaultSince(earlierFault);
+        core.observer?.answered(path, value);
         return { value };
       },
       args,

@@ -15,6 +15,7 @@ import { CheckedSql } from "./storage/checked-sql.ts";
 import { openFormat } from "./storage/format.ts";
 import { Records } from "./storage/records.ts";
 import { SqliteRows } from "./storage/sqlite-rows.ts";
+import type { Observer } from "./trace/observer.ts";
 
 /** What every part of a store stands on: the app, the host and the open database. */
 export class Core {
@@ -30,6 +31,8 @@ export class Core {
   /** For a reader of committed rows. */
   readonly reading: ReaderOptions;
   readonly wokeAtMs: number;
+  /** Set only while an administrator traces the store. */
+  observer: Observer | undefined;
 
   constructor(app: App, host: Host) {
     this.app = app;

@@ -36,6 +36,8 @@ export interface Host {
   readonly runtime: Runtime;
   /** What is sent after a write must be held back until that write is on disk. */
   readonly sql: Sql;
+  /** Tells `meter` the rows that each statement is billed for, until it is called with `undefined`. */
+  meterSql?(meter: ((rowsRead: number, rowsWritten: number) => void) | undefined): void;
   /** The open sockets, with those that were accepted before hibernation. */
   sockets(): HostSocket[];
   setAlarm(atMs: number | undefined): void;

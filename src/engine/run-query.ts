@@ -32,7 +32,19 @@ export class QueryRun {
   }
 
   /** Gives the encoded result, with each view in it replaced by `encodeView`. */
-  async run(
+  run(
+    fn: FunctionDefinition,
+    args: Json,
+    principal: Principal | null,
+    encodeView: (segments: Segment[]) => Json,
+  ): Promise<Json> {
+    const { observer } = this.#core;
+    return observer
+      ? observer.query(fn, this.reader.keys, () => this.#run(fn, args, principal, encodeView))
+      : this.#run(fn, args, principal, encodeView);
+  }
+
+  async #run(
     fn: FunctionDefinition,
     args: Json,
     principal: Principal | null,

@@ -1,4 +1,5 @@
-import type { Json } from "../values/value.ts";
+import type { Json, JsonObject } from "../values/value.ts";
+import type { FieldType } from "./import.ts";
 
 // What the admin API answers, declared once for the server, the command line and the dashboard.
 
@@ -51,6 +52,24 @@ export type StoreStatus = {
   migrations: MigrationProgress[];
   jobs: { waiting: number; failed: number; next: JobStatus[]; lastFailed: JobStatus[] };
   connections: { count: number; principals: { id: string | null; count: number }[] };
+};
+
+export type FunctionOutline = {
+  path: string;
+  kind: "query" | "mutation" | "action";
+  isInternal: boolean;
+  argsType: FieldType;
+};
+
+export type TableOutline = { name: string; rowType: FieldType };
+
+/** `value` holds the row's own fields, encoded. */
+export type ListedRow = { id: string; revision: number; updatedAtMs: number; value: JsonObject };
+
+export type RowPage = {
+  rows: ListedRow[];
+  /** Pass this as `below` for the next page; `null` on the last. */
+  next: string | null;
 };
 
 /** Whom a function is run or watched as, with its claims encoded. */

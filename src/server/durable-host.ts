@@ -1,4 +1,4 @@
-import type { Host, SqlValue } from "../engine/host.ts";
+import type { Host, Sql, SqlValue } from "../engine/host.ts";
 import { fail } from "../values/errors.ts";
 import { systemRuntime } from "../values/runtime.ts";
 import { codeVersionOf, NEEDS_SQLITE, NEEDS_VERSION_METADATA, reportingHost } from "./bindings.ts";
@@ -14,6 +14,15 @@ function sqlOf(storage: DurableObjectStorage): SqlStorage {
   }
 }
 
+function meteredRun(sql: SqlStorage, meter: (rowsRead: number, rowsWritten: number) => void): Sql["run"] {
+  return <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]) => {
+    const cursor = sql.exec(statement, ...parameters);
+    const rows = Array.from(cursor.raw<Row>());
+    meter(cursor.rowsRead, cursor.rowsWritten);
+    return rows;
+  };
+}
+
 /** A Durable Object as the engine's host. */
 export function durableHost(state: DurableObjectState, env: object): Host {
   const { storage } = state;
@@ -23,14 +32,14 @@ export function durableHost(state: DurableObjectState, env: object): Host {
   const codeVersion = codeVersionOf(env);
   if (!codeVersion)
     reporting.log({ level: "warn", event: "missing_binding", storeId, message: NEEDS_VERSION_METADATA });
+  const run = <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]): Row[] =>
+    Array.from(sql.exec(statement, ...parameters).raw<Row>());
+  const hostSql: Sql = { run, transaction: (work) => storage.transactionSync(work) };
   return {
     ...reporting,
     codeVersion: codeVersion ?? systemRuntime.randomId(),
-    sql: {
-      run: <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]) =>
-        Array.from(sql.exec(statement, ...parameters).raw<Row>()),
-      transaction: (work) => storage.transactionSync(work),
-    },
+    sql: hostSql,
+    meterSql: (meter) => (hostSql.run = meter ? meteredRun(sql, meter) : run),
     sockets: () => state.getWebSockets(),
     setAlarm: (atMs) => void (atMs === undefined ? storage.deleteAlarm() : storage.setAlarm(atMs)),
     sync: () => storage.sync(),

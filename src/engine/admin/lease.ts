@@ -9,18 +9,20 @@ const IDLE_MS = 60_000;
 export class Lease {
   readonly #store: Store;
   readonly #onExpired: () => void;
+  readonly #idleMs: number;
   #cancel: (() => void) | undefined;
 
-  constructor(store: Store, onExpired: () => void) {
+  constructor(store: Store, onExpired: () => void, idleMs = IDLE_MS) {
     this.#store = store;
     this.#onExpired = onExpired;
+    this.#idleMs = idleMs;
     this.renew();
   }
 
   renew(): void {
     const { core, queue } = this.#store;
     this.release();
-    this.#cancel = core.runtime.setTimer(() => queue.add({ run: this.#onExpired }), IDLE_MS);
+    this.#cancel = core.runtime.setTimer(() => queue.add({ run: this.#onExpired }), this.#idleMs);
   }
 
   release(): void {

@@ -12,6 +12,9 @@ export interface AdminOperation {
   run(store: Store, input: unknown): Promise<Result>;
 }
 
+/** What logs and traces call an administrator's own reads and writes. */
+export const ADMIN_SOURCE = "(admin)";
+
 /** Any JSON, such as a value in its encoded form. */
 export const json = z.custom<Json>((value) => value !== undefined);
 
@@ -29,7 +32,9 @@ export function operation<Input>(
       store.calls.inTurn("admin", async () => {
         const parsed = parseInput(validator, input);
         if (!store.committer.commit()) return { error: UNAVAILABLE };
-        return { value: ((await work(store, parsed)) ?? null) as Json };
+        const run = (): unknown => work(store, parsed);
+        const { observer } = store.core;
+        return { value: ((await (observer ? observer.billing(ADMIN_SOURCE, run) : run())) ?? null) as Json };
       }),
   };
 }

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import type { FunctionOutline } from "../../protocol/admin.ts";
 import { tableSpec } from "../../schema/schema.ts";
 import { fail } from "../../values/errors.ts";
 import { getField } from "../../values/value.ts";
@@ -8,10 +9,12 @@ import { fieldTypeOf } from "./field-types.ts";
 import { addToImport, beginImport, cancelImport, finishImport } from "./import.ts";
 import { json, operation, type AdminOperation } from "./operation.ts";
 import { dropTable } from "./rewrite.ts";
+import { deleteRow, insertRow, listTables, readRows, replaceRow } from "./rows.ts";
 import { runFunction } from "./run-function.ts";
 import { storeStatus } from "./status.ts";
 import { StoreImporter } from "./store-importer.ts";
 import { TableImporter } from "./table-importer.ts";
+import { readTrace } from "./trace.ts";
 
 const nothing = z.strictObject({});
 const importId = z.string();
@@ -22,13 +25,20 @@ const creating = (each: AdminOperation): AdminOperation => ({ ...each, createsSt
 const OPERATIONS: Record<string, AdminOperation> = {
   status: operation(nothing, storeStatus),
   functions: operation(nothing, ({ core }) =>
-    Array.from(core.app.registry.byPath, ([path, { kind, internal }]) => ({
+    Array.from(core.app.registry.byPath, ([path, { kind, internal, args }]): FunctionOutline => ({
       path,
       kind,
       isInternal: Boolean(internal),
+      argsType: fieldTypeOf(args),
     })),
   ),
   run: runFunction,
+  tables: operation(nothing, listTables),
+  "rows.read": readRows,
+  "rows.insert": insertRow,
+  "rows.replace": replaceRow,
+  "rows.delete": deleteRow,
+  trace: readTrace,
   kick: operation(
     z.strictObject({ principalId: z.string(), reason: z.optional(z.string()) }),
     (store, { principalId, reason = "Kicked by an administrator." }) => ({

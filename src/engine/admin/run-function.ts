@@ -13,7 +13,7 @@ const principalInput = z.nullish(
 
 /** Checks an `AdminPrincipal` from outside, and gives it as an `Admission` holds it. */
 export function admitPrincipal(input: unknown): Json {
-  return encodePrincipal(decode((parseInput(principalInput, input) ?? null) as Json) as Principal | null);
+  return encodePrincipal(decode(parseInput(principalInput, input) ?? null) as Principal | null);
 }
 
 const input = z.strictObject({

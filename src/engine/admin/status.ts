@@ -41,7 +41,7 @@ function listJobs(sql: Sql, selection: string): JobStatus[] {
     });
 }
 
-function connectionStatus({ connections: { all } }: Store): StoreStatus["connections"] {
+export function connectionStatus({ connections: { all } }: Store): StoreStatus["connections"] {
   const counts = new Map<string | null, number>();
   for (const id of all.map(({ principal }) => principal?.id ?? null))
     counts.set(id, (counts.get(id) ?? 0) + 1);

@@ -141,6 +141,7 @@ export class Connection implements Recipient, PushSender {
       if (roomChars <= 0 || !this.checkDeadline()) break;
       const parts = this.delivery.take(roomChars, isBudgetSpent ? roomChars : Infinity);
       ({ missing } = parts);
+      this.#owner.core.observer?.delivered(this.delivery.subscriptions, parts);
       let text = `{"at":${at}`;
       if (parts.views.length > 0) text += `,"views":[${parts.views.join(",")}]`;
       if (parts.results.length > 0) text += `,"results":[${parts.results.join(",")}]`;

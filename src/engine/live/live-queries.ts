@@ -1,4 +1,5 @@
 import { Matcher } from "../../db/matcher.ts";
+import type { ReadKey } from "../../db/read-keys.ts";
 import { checkAuth } from "../../db/run-mutation.ts";
 import { SYNC_PATH, type Result } from "../../protocol/messages.ts";
 import { segmentsIn, viewMarker } from "../../protocol/view-marker.ts";
@@ -35,7 +36,7 @@ export class LiveQueries {
   constructor(core: Core, memory: Memory) {
     this.#core = core;
     this.#memory = memory;
-    this.views = new Views(core.rows, memory);
+    this.views = new Views(core, memory);
   }
 
   /** The subscriber hears its first result during the next `refresh`. */
@@ -64,6 +65,21 @@ export class LiveQueries {
       applyToViews();
       for (const change of changes) this.#matcher.match(change, (query) => this.invalidate(query));
     };
+  }
+
+  get all(): Iterable<LiveQuery> {
+    return this.#byKey.values();
+  }
+
+  /** What a query depends on, through its handler and its views. */
+  keysOf(query: LiveQuery): ReadKey[] {
+    return [...this.#matcher.keysOf(query), ...query.views.map(({ stretch }) => stretch)];
+  }
+
+  /** Visits the queries that a change will reach, and wakes none. */
+  eachReader(change: RowChange, visit: (query: LiveQuery, key: ReadKey, isView: boolean) => void): void {
+    this.#matcher.match(change, (query, key) => visit(query, key, false));
+    this.views.eachHolder(change, (query, key) => visit(query, key, true));
   }
 
   invalidate(query: LiveQuery): void {
@@ -156,7 +172,7 @@ export class LiveQueries {
       text = JSON.stringify((result = { value }));
       const ownBytes = utf8Length(text);
       checkResultSize(core.limits, ranges.length, ownBytes);
-      for (const range of ranges) views.add(this.views.acquire(range, entry()));
+      for (const range of ranges) views.add(this.views.acquire(range, entry(), subscriber.path));
       if (loadViews) this.#load(views, ownBytes);
     } catch (error) {
       core.sql.throwFaultSince(earlierFault);

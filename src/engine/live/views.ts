@@ -1,29 +1,31 @@
 import { Matcher } from "../../db/matcher.ts";
+import type { ReadKey } from "../../db/read-keys.ts";
 import { getOrCreate } from "../../values/collections.ts";
 import { rangeSignature, type KeyRange } from "../../values/key-range.ts";
 import type { RowChange } from "../../values/row-image.ts";
-import type { SqliteRows } from "../storage/sqlite-rows.ts";
+import type { Core } from "../core.ts";
+import { rowsBilledTo } from "../trace/observer.ts";
 import type { Memory } from "./memory.ts";
 import { View } from "./view.ts";
 
 /** The store's views. Equal ranges are one view, whichever query returned them. */
 export class Views<Holder> {
-  readonly #rows: SqliteRows;
+  readonly #core: Core;
   readonly #memory: Memory;
   readonly #bySignature = new Map<string, View>();
   readonly #holders = new Map<View, Set<Holder>>();
   readonly #matcher = new Matcher<View>();
 
-  constructor(rows: SqliteRows, memory: Memory) {
-    this.#rows = rows;
+  constructor(core: Core, memory: Memory) {
+    this.#core = core;
     this.#memory = memory;
   }
 
-  /** The view may not be loaded yet. */
-  acquire(range: KeyRange, holder: Holder): View {
-    this.#rows.assertReadable(range);
+  /** The view may not be loaded yet. A trace bills its reads to the `path` of the query that first asked. */
+  acquire(range: KeyRange, holder: Holder, path: string): View {
+    this.#core.rows.assertReadable(range);
     const view = getOrCreate(this.#bySignature, rangeSignature(range), () => {
-      const created = new View(range, this.#rows, this.#memory);
+      const created = new View(range, rowsBilledTo(this.#core, path), this.#memory);
       this.#matcher.watch(created, [range]);
       return created;
     });
@@ -65,6 +67,10 @@ export class Views<Holder> {
         if (view.bytes > bytes || view.rowCount > rowCount) this.#holders.get(view)?.forEach(onGrown);
       }
     };
+  }
+
+  eachHolder(change: RowChange, visit: (holder: Holder, key: ReadKey) => void): void {
+    this.#matcher.match(change, (view, key) => this.#holders.get(view)?.forEach((each) => visit(each, key)));
   }
 
   #rewatching(view: View, change: () => void): void {

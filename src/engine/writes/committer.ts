@@ -120,7 +120,8 @@ export class Committer {
   }
 
   #write(batch: Batch, changes: RowChange[]): void {
-    const { rows, records, runtime } = this.#core;
+    const { records, runtime } = this.#core;
+    const rows = this.#core.observer ?? this.#core.rows;
     const nowMs = runtime.nowMs();
     const isSweepDue = nowMs - this.head.sweptAtMs > DAY_MS;
     const head = {

@@ -53,7 +53,13 @@ function growthBytes(changes: RowChange[]): number {
  * Runs a mutation and, if it succeeds, adds its writes to the batch as the next commit. "retry" means that
  * something passing was in its way, and that it has had no effect.
  */
-export async function mutate(
+export function mutate(core: Core, committer: Committer, call: MutationCall): Promise<Result | "retry"> {
+  return core.observer
+    ? core.observer.mutation(call, () => runIntoBatch(core, committer, call))
+    : runIntoBatch(core, committer, call);
+}
+
+async function runIntoBatch(
   core: Core,
   committer: Committer,
   { path, args, principal, trusted, invocation, unmounted, hasCaller }: MutationCall,
@@ -118,6 +124,7 @@ export async function mutate(
     if (changes.length > 0) batch.sequence++;
     batch.liveBytes += growth;
     batch.heldBytes += transaction.bytesWritten + changes.length * CHANGE_OVERHEAD_BYTES;
+    core.observer?.buffered(changes);
     return { value };
   } catch (error) {
     if (sql.lastFault !== earlierFault) core.report(sql.lastFault, path);

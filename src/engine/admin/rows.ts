@@ -1,0 +1,85 @@
+import * as z from "zod/mini";
+import { walk } from "../../db/row-source.ts";
+import type { TableHandle } from "../../db/table-handle.ts";
+import type { RowPage, TableOutline } from "../../protocol/admin.ts";
+import { decode } from "../../values/codec.ts";
+import { KEY_END, textKey } from "../../values/key-order.ts";
+import { narrow, wholeIndex } from "../../values/key-range.ts";
+import { getField } from "../../values/value.ts";
+import { UNAVAILABLE } from "../report.ts";
+import type { Store } from "../store.ts";
+import { mutate } from "../writes/mutate.ts";
+import { fieldTypeOf } from "./field-types.ts";
+import { ADMIN_SOURCE, json, operation, parseInput, type AdminOperation } from "./operation.ts";
+
+const PAGE_ROWS = 50;
+const PAGE_CHARS = 2 ** 20;
+
+export function listTables({ core }: Store): TableOutline[] {
+  return core.catalog.tables.map(({ name }) => ({
+    name,
+    rowType: fieldTypeOf(getField(core.app.schema.tables, name)?.spec.validator),
+  }));
+}
+
+/** From the highest id down, which for generated ids is newest first. */
+export const readRows = operation(
+  z.strictObject({ table: z.string(), idPrefix: z.optional(z.string()), below: z.optional(z.string()) }),
+  ({ core }, { table, idPrefix = "", below }): RowPage => {
+    const start = textKey(idPrefix);
+    const matching = narrow(wholeIndex(table), start, start + KEY_END);
+    const range = narrow(matching, "", below === undefined ? KEY_END : textKey(below));
+    const rows: RowPage["rows"] = [];
+    let chars = 0;
+    for (const image of walk(core.rows, { ...range, descending: true, limit: PAGE_ROWS + 1 })) {
+      if (rows.length === PAGE_ROWS || chars > PAGE_CHARS) return { rows, next: rows.at(-1)!.id };
+      chars += image.text.length;
+      rows.push({
+        id: image.id,
+        revision: image.sequence,
+        updatedAtMs: image.updatedMs,
+        value: image.fields,
+      });
+    }
+    return { rows, next: null };
+  },
+);
+
+/** A mutation like any other: held to the schema, and seen by every live query. */
+function rowMutation<Input extends { table: string }>(
+  validator: z.ZodMiniType<Input>,
+  write: (table: TableHandle, input: Input) => Promise<unknown>,
+): AdminOperation {
+  return {
+    run: ({ core, calls, committer }, given) =>
+      calls.inTurn("admin", async () => {
+        const input = parseInput(validator, given);
+        const handler = (ctx: { table(name: string): TableHandle }): Promise<unknown> =>
+          write(ctx.table(input.table), input);
+        const result = await mutate(core, committer, {
+          path: ADMIN_SOURCE,
+          args: {},
+          principal: null,
+          trusted: true,
+          invocation: committer.invocation(null, core.runtime.randomId()),
+          unmounted: { handler },
+          hasCaller: true,
+        });
+        return result === "retry" ? { error: UNAVAILABLE } : result;
+      }),
+  };
+}
+
+const target = { table: z.string(), id: z.string(), revision: z.int() };
+
+export const insertRow = rowMutation(z.strictObject({ table: z.string(), value: json }), (table, { value }) =>
+  table.insert(decode(value) as object),
+);
+
+export const replaceRow = rowMutation(z.strictObject({ ...target, value: json }), (table, input) =>
+  table.replace(input.id, decode(input.value), { revision: input.revision }),
+);
+
+export const deleteRow = rowMutation(z.strictObject(target), (table, { id, revision }) =>
+  table.delete(id, { revision }),
+);

@@ -1,0 +1,52 @@
+import type { ReadKey } from "../../db/read-keys.ts";
+import type { RowSource } from "../../db/row-source.ts";
+import type { Result } from "../../protocol/messages.ts";
+import type { FunctionDefinition } from "../../schema/function-types.ts";
+import type { Principal } from "../../schema/register.ts";
+import type { RowChange } from "../../values/row-image.ts";
+import type { Json } from "../../values/value.ts";
+
+export interface ObservedMutation {
+  path: string;
+  principal: Principal | null;
+  unmounted?: unknown;
+}
+
+export interface ObservedSubscription {
+  readonly path: string;
+  readonly views: readonly { readonly id: string }[];
+}
+
+/** What a store tells whoever traces it. There is none while nobody does, and each hook is then one check. */
+export interface Observer {
+  mutation(call: ObservedMutation, run: () => Promise<Result | "retry">): Promise<Result | "retry">;
+  /** The running mutation has added these to the batch. */
+  buffered(changes: readonly RowChange[]): void;
+  /** Stands in for the store's own write of a row, to bill it. */
+  write(change: RowChange): void;
+  /** `keys` is complete once `run` has settled. */
+  query(fn: FunctionDefinition, keys: readonly ReadKey[], run: () => Promise<Json>): Promise<Json>;
+  action(path: string, run: () => Promise<Result>): Promise<Result>;
+  /** A query that is not live has given its one answer. */
+  answered(path: string, value: Json): void;
+  delivered(
+    subscriptions: ReadonlyMap<number, ObservedSubscription>,
+    parts: { views: string[]; results: string[] },
+  ): void;
+  /** Bills to `path` the SQL that `work` runs before it returns. */
+  billing<T>(path: string, work: () => T): T;
+}
+
+/** The store's rows, for reads that a function causes outside its own turn: a view's, or an action's. */
+export function rowsBilledTo(
+  core: { rows: RowSource; observer: Observer | undefined },
+  path: string,
+): RowSource {
+  const { rows } = core;
+  return {
+    get: (table, id) =>
+      core.observer ? core.observer.billing(path, () => rows.get(table, id)) : rows.get(table, id),
+    read: (range, count) =>
+      core.observer ? core.observer.billing(path, () => rows.read(range, count)) : rows.read(range, count),
+  };
+}

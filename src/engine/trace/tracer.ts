@@ -1,0 +1,134 @@
+import type { ReadKey } from "../../db/read-keys.ts";
+import { SYNC_PATH, type Result } from "../../protocol/messages.ts";
+import type { FunctionDefinition } from "../../schema/function-types.ts";
+import type { RowChange } from "../../values/row-image.ts";
+import { utf8Length } from "../../values/text.ts";
+import type { Json } from "../../values/value.ts";
+import type { Store } from "../store.ts";
+import { Ledger } from "./ledger.ts";
+import type { ObservedMutation, ObservedSubscription, Observer } from "./observer.ts";
+import { WriteLog } from "./write-log.ts";
+
+/** A client can name any path, and the ledger must stay bounded. */
+const UNKNOWN_FUNCTION = "(unknown function)";
+
+/** Observes a store from its construction until `stop`. */
+export class Tracer implements Observer {
+  readonly id: string;
+  readonly startedAtMs: number;
+  readonly ledger = new Ledger();
+  readonly writes: WriteLog;
+  readonly #store: Store;
+  readonly #onCommit = (changes: readonly RowChange[]): void => this.writes.commit(changes);
+  #running: { path: string; principalId: string | null } | undefined;
+
+  constructor(store: Store) {
+    const { core } = store;
+    this.id = core.runtime.randomId();
+    this.startedAtMs = core.runtime.nowMs();
+    this.writes = new WriteLog(store);
+    this.#store = store;
+    core.observer = this;
+    core.host.meterSql?.((rowsRead, rowsWritten) => this.ledger.bill(rowsRead, rowsWritten));
+    store.commitListeners.add(this.#onCommit);
+  }
+
+  stop(): void {
+    const { core, commitListeners } = this.#store;
+    core.observer = undefined;
+    core.host.meterSql?.(undefined);
+    commitListeners.delete(this.#onCommit);
+  }
+
+  async mutation(call: ObservedMutation, run: () => Promise<Result | "retry">): Promise<Result | "retry"> {
+    const path = call.unmounted ? call.path : this.#known(call.path);
+    const close = this.ledger.open(path);
+    this.#running = { path, principalId: call.principal?.id ?? null };
+    this.ledger.of(path).runs++;
+    try {
+      const result = await run();
+      if (result !== "retry") this.#count(path, result);
+      return result;
+    } finally {
+      this.#running = undefined;
+      close();
+    }
+  }
+
+  buffered(changes: readonly RowChange[]): void {
+    if (!this.#running || changes.length === 0) return;
+    const { path, principalId } = this.#running;
+    for (const { after } of changes) this.ledger.of(path).storedBytes += utf8Length(after?.text ?? "");
+    this.writes.buffer(path, principalId, changes);
+  }
+
+  write(change: RowChange): void {
+    const { rows } = this.#store.core;
+    const writer = this.writes.writerOf(change);
+    if (writer) this.billing(writer.path, () => rows.write(change));
+    else rows.write(change);
+  }
+
+  async query(fn: FunctionDefinition, keys: readonly ReadKey[], run: () => Promise<Json>): Promise<Json> {
+    const { registry } = this.#store.core.app;
+    const path = registry.has(fn) ? registry.pathOf(fn) : SYNC_PATH;
+    const close = this.ledger.open(path);
+    this.ledger.of(path).runs++;
+    try {
+      return await run();
+    } catch (error) {
+      this.ledger.of(path).failures++;
+      throw error;
+    } finally {
+      this.ledger.noteReads(path, keys);
+      close();
+    }
+  }
+
+  async action(calledPath: string, run: () => Promise<Result>): Promise<Result> {
+    const path = this.#known(calledPath);
+    this.ledger.of(path).runs++;
+    const result = await run();
+    this.#count(path, result);
+    return result;
+  }
+
+  answered(path: string, value: Json): void {
+    this.#count(path, { value });
+  }
+
+  /** Each part is a JSON array that starts with the id of its subscription or view. */
+  delivered(
+    subscriptions: ReadonlyMap<number, ObservedSubscription>,
+    parts: { views: string[]; results: string[] },
+  ): void {
+    const add = (path: string | undefined, text: string): void => {
+      if (path !== undefined) this.ledger.of(this.#known(path)).sentBytes += utf8Length(text);
+    };
+    for (const text of parts.results) add(subscriptions.get(parseInt(text.slice(1)))?.path, text);
+    if (parts.views.length === 0) return;
+    const pathsByView = new Map<string, string>();
+    for (const { path, views } of subscriptions.values())
+      for (const { id } of views) pathsByView.set(id, path);
+    for (const text of parts.views) add(pathsByView.get(text.slice(2, text.indexOf('"', 2))), text);
+  }
+
+  billing<T>(path: string, work: () => T): T {
+    const close = this.ledger.open(path);
+    try {
+      return work();
+    } finally {
+      close();
+    }
+  }
+
+  #known(path: string): string {
+    return path === SYNC_PATH || this.#store.core.app.registry.byPath.has(path) ? path : UNKNOWN_FUNCTION;
+  }
+
+  #count(path: string, result: Result): void {
+    const usage = this.ledger.of(path);
+    if ("error" in result) usage.failures++;
+    else usage.sentBytes += utf8Length(JSON.stringify(result.value));
+  }
+}
