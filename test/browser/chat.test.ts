@@ -47,9 +47,26 @@ describeInBrowser("the chat, with two people", () => {
     await bob.getByText("1 to send").waitFor();
     await expectTexts(bob, ["<b>Ahoy", "In a tunnel"]);
     expect(await textsOn(ada)).toEqual(["<b>Ahoy"]);
+    await bob.getByLabel("Search").fill("ahoy");
+    await bob.getByText("Waiting for a connection…").waitFor();
     await bob.context().setOffline(false);
     await expectTexts(ada, ["<b>Ahoy", "In a tunnel"]);
     await bob.getByText("Sending…").waitFor({ state: "detached" });
+    await bob.locator(".hits button").waitFor();
+    await bob.getByLabel("Message", { exact: true }).click();
+    expect(await bob.locator(".hits").isVisible()).toBe(false);
+  });
+
+  test("a taken name and a false image are explained, and a reload keeps the channel", async () => {
+    await meetIn("slips");
+    await submit(ada, "New channel", "slips");
+    await ada.getByText("The name #slips is taken.").waitFor();
+    await button(ada, "Dismiss").click();
+    const file = { name: "a.png", mimeType: "image/png", buffer: Buffer.from("words") };
+    await ada.getByLabel("Attach an image").last().setInputFiles(file);
+    await ada.getByText("a.png is not an image.").waitFor();
+    await ada.reload();
+    expect(await ada.locator("h2").textContent()).toBe("# slips");
   });
 
   test("C3 a private channel's image and reminder reach a member, and all of it vanishes on removal", async () => {
@@ -107,5 +124,7 @@ describeInBrowser("the chat, with two people", () => {
     await submit(ada, "Message", "Back to now");
     await expect.poll(async () => (await textsOn(ada)).at(-1)).toBe("Back to now");
     expect((await ada.locator("li").last().boundingBox()).y).toBeLessThan(650);
+    await ada.setViewportSize({ width: 390, height: 600 });
+    await expect.poll(async () => (await ada.locator("li").last().boundingBox()).y).toBeLessThan(530);
   });
 });

@@ -31,6 +31,8 @@ export const create = mutation({
   args: z.object({ name, isPrivate: z.boolean() }),
   auth: "required",
   async handler(ctx, channel) {
+    if (await ctx.table("channels").query().withIndex("by_name", [channel.name]).first())
+      throw new AppError("name_taken", `The name #${channel.name} is taken. Choose another.`);
     const user = ctx.principal.id;
     const channelId = await ctx.table("channels").insert({ ...channel, owner: user });
     if (channel.isPrivate)

@@ -17,8 +17,11 @@ export function Composer({ channel, onSend }: { channel: Channel; onSend: () => 
     async (_, file) => {
       try {
         if (!file) return {};
-        const [{ id }, { width, height }] = [await uploadFile(store, file), await createImageBitmap(file)];
-        return { image: { id, width, height } };
+        const bitmap = await createImageBitmap(file).catch(() => null);
+        if (!bitmap)
+          return { problem: `${file.name} is not an image. Attach a PNG, JPEG, GIF or WebP file.` };
+        const { id } = await uploadFile(store, file);
+        return { image: { id, width: bitmap.width, height: bitmap.height } };
       } catch (error) {
         return { problem: (error as Error).message };
       }
@@ -72,7 +75,9 @@ export function Composer({ channel, onSend }: { channel: Channel; onSend: () => 
           Send
         </button>
       </div>
-      <small role="status">{problem ?? (isUploading ? "Uploading…" : typists)}</small>
+      <small role="status" className={problem && "problem"}>
+        {problem ?? (isUploading ? "Uploading…" : typists)}
+      </small>
     </form>
   );
 }

@@ -1,6 +1,7 @@
-import { useImperativeHandle, useLayoutEffect, useRef, type Ref } from "react";
+import { useEffect, useImperativeHandle, useLayoutEffect, useRef, type Ref } from "react";
 import { usePaginatedQuery } from "tidewire/react";
 import { MessageItem } from "./message-item.tsx";
+import { Waiting } from "./parts.tsx";
 import { api } from "./session.ts";
 import type { Open } from "./workspace.tsx";
 
@@ -38,6 +39,16 @@ export function MessageList({ channelId, around, open, showLatestRef }: Props) {
     onScroll();
   });
 
+  // A smaller window, a phone's keyboard or an attached image takes room without a render here.
+  useEffect(() => {
+    const element = list.current!;
+    const observer = new ResizeObserver(() => {
+      if (!anchor.current) element.scrollTop = element.scrollHeight;
+    });
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, []);
+
   function showLatest() {
     if (page.hasBefore || page.error) return open(channelId);
     anchor.current = undefined;
@@ -54,7 +65,8 @@ export function MessageList({ channelId, around, open, showLatestRef }: Props) {
       </ol>
       {!page.data?.length && (
         <p className="empty">
-          {page.error?.message ?? (page.data ? "Nobody has said anything yet." : "Loading…")}
+          {page.error?.message ??
+            (page.data ? "Nobody has said anything yet." : <Waiting label="Loading…" />)}
         </p>
       )}
       {(page.hasBefore || page.error) && (

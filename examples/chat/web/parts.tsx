@@ -1,4 +1,5 @@
 import type { ComponentProps } from "react";
+import { useConnectionStatus } from "tidewire/react";
 import { NAME_PATTERN } from "../backend/schema.ts";
 
 export const dateTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -10,6 +11,11 @@ export function Avatar({ user }: { user: string }) {
       {user[0]}
     </span>
   );
+}
+
+/** Stands in for what only the server can give. */
+export function Waiting({ label }: { label: string }) {
+  return useConnectionStatus() === "connected" ? label : "Waiting for a connection…";
 }
 
 export function NameInput(props: ComponentProps<"input">) {

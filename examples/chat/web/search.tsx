@@ -1,7 +1,7 @@
 import { useEffect, useState } from "react";
 import { useQuery } from "tidewire/react";
 import type { Channel } from "../backend/schema.ts";
-import { dateTime } from "./parts.tsx";
+import { dateTime, Waiting } from "./parts.tsx";
 import { api } from "./session.ts";
 import type { Open } from "./workspace.tsx";
 
@@ -29,7 +29,8 @@ export function Search({ channel, open }: { channel: Channel; open: Open }) {
         onChange={(event) => setTyped(event.target.value)}
       />
       {typed.trim() && (
-        <div className="hits">
+        // Safari gives a pressed button no focus, and the hits show only while this has it.
+        <div className="hits" onMouseDown={(event) => event.preventDefault()}>
           {hits?.map((hit) => (
             <button
               key={hit.id}
@@ -42,7 +43,9 @@ export function Search({ channel, open }: { channel: Channel; open: Open }) {
               <span>{hit.text}</span>
             </button>
           ))}
-          {!hits?.length && <p>{error?.message ?? (hits ? "No message matches." : "Searching…")}</p>}
+          {!hits?.length && (
+            <p>{error?.message ?? (hits ? "No message matches." : <Waiting label="Searching…" />)}</p>
+          )}
         </div>
       )}
     </search>

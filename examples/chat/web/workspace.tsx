@@ -14,12 +14,14 @@ export type Open = (channelId: string, messageId?: string) => void;
 export function Workspace() {
   const { data: channels } = useQuery(api.channels.list);
   const [place, setPlace] = useState({
-    channelId: "general",
+    channelId: location.hash.slice(1) || "general",
     around: undefined as string | undefined,
     visit: 0,
   });
-  const open: Open = (channelId, around) =>
+  const open: Open = (channelId, around) => {
+    history.replaceState(null, "", `#${channelId}`);
     setPlace(({ visit }) => ({ channelId, around, visit: visit + 1 }));
+  };
   const showLatestRef = useRef<() => void>(null);
   const channel = channels?.find(({ id }) => id === place.channelId);
   return (
