@@ -2,7 +2,9 @@
 // Plain JavaScript: an install from git runs this on whatever Node the user has.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { bundleDashboard } from "./bundle-dashboard.js";
 import { root, sourceProjects, tsc } from "./tsc.js";
 
+bundleDashboard();
 rmSync(join(root, "dist"), { recursive: true, force: true });
 if (!sourceProjects.every((project) => tsc(project, "--noEmit", "false"))) process.exitCode = 1;

@@ -70,3 +70,7 @@ const usesLocalNode = !isNodeRecentEnough() || process.execPath === localNode;
 if (usesLocalNode && !existsSync(localNode)) installLocalNode();
 if (!areDependenciesCurrent()) installDependencies(usesLocalNode ? localNode : process.execPath);
 if (usesLocalNode) linkLocalNode();
+
+// Imported only now, since it needs the dependencies.
+const { bundleDashboard } = await import("./bundle-dashboard.js");
+bundleDashboard();

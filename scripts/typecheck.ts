@@ -5,6 +5,11 @@ import { root, sourceProjects, tsc } from "./tsc.js";
 const exampleProjects = globSync("examples/*/*/tsconfig.json", { cwd: root });
 const benchProjects = ["bench/tsconfig.json", "bench/workers/tsconfig.json"];
 
-for (const project of [...sourceProjects, ...exampleProjects, ...benchProjects]) {
+for (const project of [
+  ...sourceProjects,
+  "tsconfig/dashboard-page.json",
+  ...exampleProjects,
+  ...benchProjects,
+]) {
   if (!tsc(project)) process.exitCode = 1;
 }

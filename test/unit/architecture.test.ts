@@ -28,7 +28,9 @@ const DIRECT_IMPORTS = {
 const PLATFORM_MODULES = [
   { pattern: /^node:/, parts: ["testing", "cli"] },
   { pattern: /^cloudflare:/, parts: ["server", "dashboard"] },
-  { pattern: /^react(\/|$)/, parts: ["react", "dashboard"] },
+  { pattern: /^react(\/|$)/, parts: ["react"] },
+  // Bundled into the page, so users need not have it.
+  { pattern: /^preact(\/|$)/, parts: ["dashboard"] },
 ];
 
 // Read from the text, since a bundler would erase imports of types, and those count too.
@@ -101,6 +103,19 @@ describe("a browser's bundle", () => {
     const files = filesIn(await bundle({ source }));
     expect(files).toContainEqual(expect.stringMatching(/^src\/client\//));
     expect(files.filter((file) => /^src\/(server|engine)\//.test(file))).toEqual([]);
+  });
+
+  test("holds no dashboard, and nor does a Worker that does not ask for it", async () => {
+    const dashboardFilesOf = async (...entries) => {
+      const source = entries.map((entry) => `export * from "${entry}";`).join("");
+      const files = filesIn(await bundle({ source }, { external: ["cloudflare:*"] }));
+      return files.filter((file) => /dashboard|preact/.test(file)).toSorted();
+    };
+    expect(await dashboardFilesOf("tidewire", "tidewire/client", "tidewire/server")).toEqual([]);
+    expect(await dashboardFilesOf("tidewire/dashboard")).toEqual([
+      "src/dashboard/index.ts",
+      "src/dashboard/page.generated.ts",
+    ]);
   });
 
   test("holds no zod unless the app brings it", async () => {

@@ -1,0 +1,62 @@
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import type { AdminApi } from "./admin-api.ts";
+import { counted, formatCount } from "./format.ts";
+import { Badge, Problem } from "./parts.tsx";
+import { linkTo, type Route } from "./route.ts";
+import { RowsTab } from "./rows-tab.tsx";
+import { RunTab } from "./run-tab.tsx";
+import { StatusTab } from "./status-tab.tsx";
+import { TraceTab } from "./trace-tab.tsx";
+import { UsageTab } from "./usage-tab.tsx";
+import { useTrace } from "./use-trace.ts";
+
+const TABS = ["Trace", "Usage", "Rows", "Run", "Status"] as const;
+
+export function StoreView({ api, route }: { api: AdminApi; route: Route }): VNode {
+  const { storeId } = route;
+  const store = useMemo(() => api.store(storeId), [api, storeId]);
+  const trace = useTrace(store);
+  const { page, problem, isPaused } = trace;
+  const tab = TABS.find((name) => name.toLowerCase() === route.tab) ?? "Trace";
+  return (
+    <main>
+      <header class="store-header">
+        <h1>{storeId}</h1>
+        <span role="status">
+          {isPaused ? (
+            <Badge>Paused</Badge>
+          ) : page && !problem ? (
+            <Badge tone="good">Live</Badge>
+          ) : (
+            <Badge tone="warn">Connecting</Badge>
+          )}
+        </span>
+        <span class="muted grow">
+          {page &&
+            [
+              counted(page.connections.count, "connection"),
+              counted(page.queryCount, "live query", "live queries"),
+              `commit ${formatCount(page.commit)}`,
+            ].join(" · ")}
+        </span>
+        <button onClick={() => trace.setPaused(!isPaused)}>{isPaused ? "Resume" : "Pause"}</button>
+      </header>
+      <nav class="tabs" aria-label="Views">
+        {TABS.map((name) => (
+          <a key={name} href={linkTo({ storeId, tab: name.toLowerCase() })} aria-current={name === tab}>
+            {name}
+          </a>
+        ))}
+      </nav>
+      <div class="stack">
+        <Problem text={problem} />
+        {page && tab === "Trace" && <TraceTab trace={trace} page={page} />}
+        {page && tab === "Usage" && <UsageTab page={page} />}
+        {page && tab === "Rows" && <RowsTab store={store} commit={page.commit} />}
+        {page && tab === "Run" && <RunTab store={store} />}
+        {page && tab === "Status" && <StatusTab store={store} connections={page.connections} />}
+      </div>
+    </main>
+  );
+}
