@@ -29,7 +29,7 @@ function extended(trace: Trace, page: TracePage): Trace {
 export function useTrace(store: StoreApi): Trace & { isPaused: boolean; setPaused: (to: boolean) => void } {
   const [trace, setTrace] = useState<Trace>({ writes: [], missedWrites: 0 });
   const [isPaused, setPaused] = useState(false);
-  const cursor = useRef<TraceCursor | undefined>(undefined);
+  const cursorRef = useRef<TraceCursor | undefined>(undefined);
 
   useEffect(() => {
     let isFollowing = !isPaused;
@@ -39,9 +39,9 @@ export function useTrace(store: StoreApi): Trace & { isPaused: boolean; setPause
         if (!document.hidden) seenAtMs = Date.now();
         if (Date.now() - seenAtMs > HIDDEN_LIMIT_MS) return setPaused(true);
         try {
-          const page = await store("trace", { cursor: cursor.current });
+          const page = await store("trace", { cursor: cursorRef.current });
           if (!isFollowing) return;
-          cursor.current = page.cursor;
+          cursorRef.current = page.cursor;
           setTrace((earlier) => extended(earlier, page));
         } catch (error) {
           if (isFollowing) setTrace((earlier) => ({ ...earlier, problem: problemOf(error) }));
