@@ -122,7 +122,7 @@ async function refundDuring(exporting: Promise<void>) {
 try {
   await pipeline(csv(0, ROWS), createWriteStream(path("orders.csv")));
   await pipeline(csv(ROWS, MERGED_ROWS), createWriteStream(path("more.csv")));
-  await tidewire("import", "first", "orders.csv", "--table", "orders");
+  await tidewire("import", "first", "orders.csv", "--table", "orders", "--yes");
   const writes = await refundDuring(tidewire("export", "first", "first.jsonl"));
   await tidewire("import", "second", "first.jsonl", "--yes");
   await tidewire("export", "second", "second.jsonl");

@@ -1,12 +1,15 @@
 import { ADMIN_PATH, type StoreListing } from "../protocol/admin.ts";
-import { messageOf } from "../values/errors.ts";
+import { messageOf, TidewireError } from "../values/errors.ts";
 import { decodeError, type WireError } from "../values/wire-error.ts";
 import { CliError } from "./failure.ts";
+import { showProgress } from "./output.ts";
 
 const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/;
+const SLOW_ANSWER_MS = 10_000;
 
 /** The admin API of one deployment. */
 export class AdminClient {
+  readonly workerUrl: string;
   /** Ends in the API's path. */
   readonly url: string;
   readonly token: string;
@@ -20,7 +23,9 @@ export class AdminClient {
       );
     if (url.protocol === "http:" && !LOOPBACK.test(url.hostname))
       throw new CliError("usage", "The token would travel unencrypted. Use an https:// URL.");
-    this.url = url.origin + url.pathname.replace(/\/+$/, "") + ADMIN_PATH;
+    // The address of the dashboard, or of this API, names the same Worker.
+    this.workerUrl = url.origin + url.pathname.replace(/\/tidewire\/(admin|dashboard)(\/.*)?$|\/+$/, "");
+    this.url = this.workerUrl + ADMIN_PATH;
     this.token = process.env.TIDEWIRE_ADMIN_TOKEN?.trim() ?? "";
     if (!/^[ -~]+$/.test(this.token))
       throw new CliError(
@@ -37,6 +42,22 @@ export class AdminClient {
     return this.#request(path, { method: "POST", body: JSON.stringify(input) });
   }
 
+  /** Asks the store itself, since the directory may lag. */
+  async hasStore(storeId: string): Promise<boolean> {
+    try {
+      await this.call(storeId, "migrations");
+      return true;
+    } catch (error) {
+      if (error instanceof TidewireError && error.code === "not_found") return false;
+      throw error;
+    }
+  }
+
+  /** Names the deployment too, since a question about the wrong one looks just the same. */
+  describe(storeId: string): string {
+    return `the store "${storeId}" at ${this.workerUrl}`;
+  }
+
   async *stores(prefix = ""): AsyncGenerator<StoreListing["stores"][number]> {
     for (let after: string | null = ""; after !== null;) {
       const query: URLSearchParams = new URLSearchParams({ prefix, after });
@@ -50,12 +71,18 @@ export class AdminClient {
     const headers = { Authorization: `Bearer ${this.token}`, "Content-Type": "application/json" };
     let response: Response;
     let text: string;
+    const waiting = setInterval(() => showProgress(`Waiting for ${this.workerUrl}`), SLOW_ANSWER_MS);
     try {
       response = await fetch(this.url + path, { ...init, headers, redirect: "manual" });
       text = await response.text();
     } catch (error) {
       const cause = messageOf((error as Error).cause ?? error) || "the connection failed";
-      throw new CliError("unreachable", `No answer from ${this.url}: ${cause}. Check --url or TIDEWIRE_URL.`);
+      throw new CliError(
+        "unreachable",
+        `No answer from ${this.workerUrl}: ${cause}. Check that the Worker runs, and --url or TIDEWIRE_URL.`,
+      );
+    } finally {
+      clearInterval(waiting);
     }
     // Any other answer is the app's own, or a proxy's.
     if (!response.headers.has("Tidewire-Admin")) {

@@ -1,8 +1,14 @@
 import { createInterface } from "node:readline/promises";
+import type { AdminClient } from "./admin-client.ts";
 import { CliError } from "./failure.ts";
 import { tell } from "./output.ts";
 
-/** Asks before something is destroyed. Input that ends without an answer, as a script's does, is a no. */
+/** A store comes to be at its first use, so a mistyped id would otherwise pass unnoticed. */
+export function creationOf(admin: AdminClient, storeId: string): string {
+  return `This creates ${admin.describe(storeId)}, which does not exist yet.`;
+}
+
+/** Asks before a store is made or data is lost. Input that ends without an answer, as a script's does, is a no. */
 export async function confirm(consequence: string, { yes }: { yes?: boolean }): Promise<void> {
   if (yes) return;
   tell(consequence);

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { EXIT, reportFailure } from "./failure.ts";
+import { printJson } from "./output.ts";
 import { createProgram } from "./program.ts";
 
 // A reader such as `head` may leave early.
@@ -12,6 +13,11 @@ const program = createProgram();
 try {
   await program.parseAsync();
 } catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
-  else process.exitCode = reportFailure(error, program.opts().json === true);
+  // Not from the parsed options, since parsing may be what failed.
+  const isJson = process.argv.includes("--json");
+  if (!(error instanceof CommanderError)) process.exitCode = reportFailure(error, isJson);
+  else if (error.exitCode !== 0) {
+    process.exitCode = EXIT.usage;
+    if (isJson) printJson({ error: { code: "usage", message: error.message.replace(/^error: /, "") } });
+  }
 }

@@ -1,11 +1,15 @@
-import { createWriteStream, existsSync } from "node:fs";
+import { createWriteStream, realpathSync, rmSync, statSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import type { ExportHeader, ExportPage } from "../../protocol/export-format.ts";
 import { confirm } from "../confirm.ts";
 import { contextOf, type Context } from "../context.ts";
+import { CliError } from "../failure.ts";
+import { fileError } from "../file-errors.ts";
 import { counted, showProgress, tell } from "../output.ts";
+
+const OTHER_FORMAT = /\.(csv|tsv|xlsx|sql|sqlite|gz|zst|zip)$/i;
 
 type Summary = { storeId: string; commit: number; rows: number; jobs: number };
 
@@ -24,14 +28,28 @@ async function* download({ admin }: Context, summary: Summary): AsyncGenerator<s
 }
 
 /** The file appears only when it is whole, so a failure leaves an earlier backup as it was. */
-async function save(lines: AsyncIterable<string>, file: string): Promise<void> {
+async function saveWhole(lines: AsyncIterable<string>, file: string): Promise<void> {
   const partial = `${file}.${process.pid}.partial`;
+  for (const signal of ["SIGINT", "SIGTERM"])
+    process.once(signal, () => {
+      rmSync(partial, { force: true });
+      process.kill(process.pid, signal);
+    });
   try {
     await pipeline(lines, createWriteStream(partial, { flush: true, mode: 0o600 }));
     await rename(partial, file);
   } finally {
     await rm(partial, { force: true });
   }
+}
+
+async function save(lines: AsyncIterable<string>, file: string, options: { yes?: boolean }): Promise<void> {
+  const existing = statSync(file, { throwIfNoEntry: false });
+  if (!existing) return saveWhole(lines, file);
+  // A rename would put a file in the place of a pipe, a device or a link.
+  if (!existing.isFile()) return pipeline(lines, createWriteStream(file));
+  await confirm(`This overwrites ${file}.`, options);
+  return saveWhole(lines, realpathSync(file));
 }
 
 export function addExportCommand(program: Command): void {
@@ -50,8 +68,14 @@ export function addExportCommand(program: Command): void {
         await pipeline(download(context, summary), process.stdout, { end: false });
         return tell(describe());
       }
-      if (existsSync(file)) await confirm(`This overwrites ${file}.`, options);
-      await save(download(context, summary), file);
+      if (OTHER_FORMAT.test(file))
+        throw new CliError(
+          "usage",
+          "An export is plain JSON Lines. Name the file .jsonl, or leave it out and pipe the output.",
+        );
+      await save(download(context, summary), file, options).catch((error: unknown) => {
+        throw fileError(error, "write", file);
+      });
       context.report({ ...summary, file }, describe());
     });
 }

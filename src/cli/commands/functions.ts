@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from "commander";
 import { createClient } from "../../client/create-client.ts";
 import { memoryStorage } from "../../client/storage/memory-storage.ts";
-import type { AdminPrincipal } from "../../protocol/admin.ts";
+import type { AdminPrincipal, FunctionOutline } from "../../protocol/admin.ts";
 import { offerSubprotocols } from "../../protocol/handshake.ts";
 import { pathTree, type FunctionRef } from "../../schema/api.ts";
 import { decode, encode } from "../../values/codec.ts";
@@ -9,9 +9,14 @@ import { messageOf, TidewireError } from "../../values/errors.ts";
 import { DEFAULT_LIMITS } from "../../values/limits.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../values/value.ts";
 import { encodeError } from "../../values/wire-error.ts";
+import { confirm, creationOf } from "../confirm.ts";
 import { contextOf, type Context } from "../context.ts";
 import { CliError } from "../failure.ts";
 import { printJson, tell } from "../output.ts";
+
+const ARGUMENTS_HELP = `
+Quote the arguments for your shell. Values that JSON lacks are tagged:
+  '{"title":"Buy milk","dueAt":{"$date":"2024-01-31T09:30:00Z"},"count":{"$int64":"12"}}'`;
 
 interface CallerOptions {
   as?: string;
@@ -39,6 +44,22 @@ function reportValue(context: Context, value: Json): void {
   context.report({ value }, JSON.stringify(value, readable, 2));
 }
 
+async function requireFunction(
+  { admin }: Context,
+  storeId: string,
+  path: string,
+  kind?: "query",
+): Promise<void> {
+  const functions = await admin.call<FunctionOutline[]>(storeId, "functions");
+  const paths = functions.filter((each) => !kind || each.kind === kind).map((each) => each.path);
+  if (paths.includes(path)) return;
+  const known = paths.sort().join(", ") || "none";
+  throw new CliError(
+    "unknown_function",
+    `There is no ${kind ?? "function"} "${path}". The app has ${known}.`,
+  );
+}
+
 /** Ends only by failing, or with the process. */
 async function watch(
   context: Context,
@@ -50,9 +71,7 @@ async function watch(
   const { admin } = context;
   const principal = principalOf(options);
   // A refused socket does not say why, so a wrong token, store or path is found by a request first.
-  const functions = await admin.call<{ path: string; kind: string }[]>(storeId, "functions");
-  if (!functions.some((each) => each.path === path && each.kind === "query"))
-    throw new CliError("unknown_function", `There is no query "${path}". Only a query can be watched.`);
+  await requireFunction(context, storeId, path, "query");
   const query = new URLSearchParams({ principal: JSON.stringify(principal) }).toString();
   const client = createClient({
     url: admin.url,
@@ -104,22 +123,27 @@ function functionCommand(program: Command, name: string, description: string): C
     .argument("<function>", "its path, such as notes.list")
     .argument("[args]", "JSON", parseJson, {})
     .option("--as <principal>", "the id of the principal; otherwise there is none")
-    .option("--claims <json>", "that principal's claims", parseJson);
+    .option("--claims <json>", "that principal's claims", parseJson)
+    .addHelpText("after", ARGUMENTS_HELP);
 }
 
 export function addFunctionCommands(program: Command): void {
   functionCommand(program, "run", "run a query, mutation or action, internal ones too")
     .option("--idempotency-key <key>", "makes a repeated mutation take effect once")
+    .option("-y, --yes", "do not ask before creating the store")
     .action(
       async (
         storeId: string,
         path: string,
         args: Json,
-        options: CallerOptions & { idempotencyKey?: string },
+        options: CallerOptions & { idempotencyKey?: string; yes?: boolean },
       ) => {
         const context = contextOf(program);
         const input = { path, args, principal: principalOf(options), idempotencyKey: options.idempotencyKey };
-        reportValue(context, await context.admin.call<Json>(storeId, "run", input));
+        const { admin } = context;
+        if (await admin.hasStore(storeId)) await requireFunction(context, storeId, path);
+        else await confirm(creationOf(admin, storeId), options);
+        reportValue(context, await admin.call<Json>(storeId, "run", input));
       },
     );
   functionCommand(program, "watch", "print a query's result each time that it changes").action(

@@ -3,7 +3,7 @@ import { EXPORT_FORMAT } from "../../protocol/export-format.ts";
 import type { FieldType, ImportSummary } from "../../protocol/import.ts";
 import { isJsonObject } from "../../values/value.ts";
 import type { AdminClient } from "../admin-client.ts";
-import { confirm } from "../confirm.ts";
+import { confirm, creationOf } from "../confirm.ts";
 import { contextOf } from "../context.ts";
 import { CliError } from "../failure.ts";
 import { csvRows } from "../import/csv-rows.ts";
@@ -14,6 +14,8 @@ import { openText, type Text } from "../import/text.ts";
 import { offsetMsAt } from "../import/time-zone.ts";
 import { upload } from "../import/upload.ts";
 import { counted } from "../output.ts";
+
+const TABLE_GROUP = "Loading one table:";
 
 interface Options extends TableOptions {
   table?: string;
@@ -32,8 +34,13 @@ interface Job {
   options: Options;
 }
 
-async function confirmLoss({ file, options }: Job, consequence: string): Promise<void> {
-  if (options.dryRun) return;
+/** `replaced` is what the store would lose. A dry run loses nothing, but it too needs a store. */
+async function confirmImport({ admin, storeId, file, options }: Job, replaced?: string): Promise<void> {
+  const isNew = !(await admin.hasStore(storeId));
+  if (!isNew && (!replaced || options.dryRun)) return;
+  const consequence = isNew
+    ? creationOf(admin, storeId)
+    : `This replaces ${replaced} of ${admin.describe(storeId)}.`;
   if (file === "-" && !options.yes)
     throw new CliError("declined", `${consequence} Standard input holds the file, so confirm with --yes.`);
   await confirm(consequence, options);
@@ -44,12 +51,12 @@ async function importStore(job: Job): Promise<ImportSummary> {
   const items = jsonItems(text.chunks, false);
   const first = await items.next();
   const header = !first.done && "json" in first.value ? first.value.json : undefined;
-  if (!isJsonObject(header) || header.format !== EXPORT_FORMAT || options.upsert)
+  if (!isJsonObject(header) || header.format !== EXPORT_FORMAT)
     throw new CliError(
       "usage",
       "To load rows into a table, pass --table. Without it, the file must be an export.",
     );
-  await confirmLoss(job, `This replaces every row and waiting job of the store "${storeId}".`);
+  await confirmImport(job, "every row and waiting job");
   const { importId } = await admin.call<{ importId: string }>(storeId, "import.store", { header });
   return upload({ admin, storeId, importId, dryRun: options.dryRun ?? false }, items);
 }
@@ -57,10 +64,8 @@ async function importStore(job: Job): Promise<ImportSummary> {
 async function importTable(job: Job, table: string): Promise<ImportSummary> {
   const { admin, storeId, file, text, options } = job;
   const mode = options.replace ? "replace" : options.upsert ? "upsert" : "insert";
-  if (mode !== "insert") {
-    const rows = mode === "replace" ? "every row" : "the rows with the file's ids";
-    await confirmLoss(job, `This replaces ${rows} in the table "${table}" of the store "${storeId}".`);
-  }
+  const rows = mode === "replace" ? "every row" : "the rows with the file's ids";
+  await confirmImport(job, mode === "insert" ? undefined : `${rows} in the table "${table}"`);
   const begun = await admin.call<{ importId: string; rowType: FieldType }>(storeId, "import.table", {
     table,
     mode,
@@ -88,6 +93,15 @@ function collectRename(pair: string, earlier?: string[]): string[] {
   return collect(pair, earlier);
 }
 
+/** An export is imported whole, so `--ignore email` must not seem to have been obeyed. */
+function refuseTableOptions(command: Command): void {
+  const stray = command.options.find(
+    (option) =>
+      option.helpGroupHeading === TABLE_GROUP && command.getOptionValue(option.attributeName()) !== undefined,
+  );
+  if (stray) throw new CliError("usage", `${stray.long} is for loading one table. Pass --table too.`);
+}
+
 export function addImportCommand(program: Command): void {
   program
     .command("import")
@@ -95,8 +109,14 @@ export function addImportCommand(program: Command): void {
     .argument("<store>")
     .argument("<file>", "- for standard input")
     .option("--dry-run", "check the file, and change nothing")
-    .option("-y, --yes", "do not ask before replacing")
-    .optionsGroup("Loading one table:")
+    .option("-y, --yes", "do not ask before replacing rows or creating the store")
+    .option(
+      "--encoding <name>",
+      "of the file",
+      checked((name) => new TextDecoder(name), "Name one such as windows-1252."),
+      "utf-8",
+    )
+    .optionsGroup(TABLE_GROUP)
     .option("--table <name>", "the table that the file's rows are added to")
     .addOption(new Option("--upsert", "replace the rows that have the file's ids").conflicts("replace"))
     .option("--replace", "replace all of the table's rows")
@@ -110,13 +130,8 @@ export function addImportCommand(program: Command): void {
     )
     .addOption(new Option("--decimal <mark>", "how to read 1.234 and 1,234").choices(["point", "comma"]))
     .option("--delimiter <character>", "otherwise found from the header", (text) => text.replace("\\t", "\t"))
-    .option(
-      "--encoding <name>",
-      "of the file",
-      checked((name) => new TextDecoder(name), "Name one such as windows-1252."),
-      "utf-8",
-    )
-    .action(async (storeId: string, file: string, options: Options) => {
+    .action(async (storeId: string, file: string, options: Options, command: Command) => {
+      if (options.table === undefined) refuseTableOptions(command);
       const context = contextOf(program);
       const job = {
         admin: context.admin,

@@ -3,7 +3,7 @@ import { confirm } from "../confirm.ts";
 import { contextOf } from "../context.ts";
 import { CliError } from "../failure.ts";
 import { parseDate } from "../import/dates.ts";
-import { counted } from "../output.ts";
+import { counted, tell } from "../output.ts";
 
 const YES = ["-y, --yes", "do not ask first"] as const;
 
@@ -18,7 +18,7 @@ function parseMoment(text: string): Date {
   throw new InvalidArgumentError(remedy);
 }
 
-function addRestoreCommand(program: Command): void {
+export function addRestoreCommand(program: Command): void {
   program
     .command("restore")
     .description("take a store back to a moment in the last 30 days (on Cloudflare only)")
@@ -33,7 +33,7 @@ function addRestoreCommand(program: Command): void {
       if (!to && !bookmark) throw new CliError("usage", "Say where to go back to, with --to or --bookmark.");
       const context = contextOf(program);
       const moment = to?.toISOString() ?? `the bookmark ${bookmark}`;
-      await confirm(`This undoes everything in the store "${storeId}" since ${moment}.`, options);
+      await confirm(`This undoes everything in ${context.admin.describe(storeId)} since ${moment}.`, options);
       const input = to ? { atMs: to.getTime() } : { bookmark };
       const restored = await context.admin.call<{ undoBookmark: string }>(storeId, "restore", input);
       context.report(
@@ -43,7 +43,7 @@ function addRestoreCommand(program: Command): void {
     });
 }
 
-function addDeleteCommand(program: Command): void {
+export function addDeleteCommand(program: Command): void {
   program
     .command("delete")
     .description("delete a store with its files, or one table that has left the schema")
@@ -53,7 +53,7 @@ function addDeleteCommand(program: Command): void {
     .action(async (storeId: string, options: { table?: string; yes?: boolean }) => {
       const { table } = options;
       const context = contextOf(program);
-      const subject = `${table === undefined ? "" : `the table "${table}" of `}the store "${storeId}"`;
+      const subject = `${table === undefined ? "" : `the table "${table}" of `}${context.admin.describe(storeId)}`;
       await confirm(
         `This deletes ${subject}, with all its ${table === undefined ? "rows, jobs and files" : "rows"}.`,
         options,
@@ -63,15 +63,23 @@ function addDeleteCommand(program: Command): void {
     });
 }
 
-export function addStoreCommands(program: Command): void {
+export function addStoresCommand(program: Command): void {
   program
     .command("stores")
     .description("list the stores, one a line")
     .option("--prefix <text>", "only those whose ids start so")
     .action(async ({ prefix }: { prefix?: string }) => {
       const context = contextOf(program);
-      for await (const store of context.admin.stores(prefix)) context.report(store, store.id);
+      let isEmpty = true;
+      for await (const store of context.admin.stores(prefix)) {
+        isEmpty = false;
+        context.report(store, store.id);
+      }
+      if (isEmpty) tell(prefix ? `No store's id starts with "${prefix}".` : "There are no stores yet.");
     });
+}
+
+export function addKickCommand(program: Command): void {
   program
     .command("kick")
     .description("end a principal's connected clients; only the app's authorize keeps them out")
@@ -83,6 +91,4 @@ export function addStoreCommands(program: Command): void {
       const answer = await context.admin.call<{ kicked: number }>(storeId, "kick", { principalId, reason });
       context.report(answer, `Ended ${counted(answer.kicked, "connection")}.`);
     });
-  addRestoreCommand(program);
-  addDeleteCommand(program);
 }

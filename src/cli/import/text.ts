@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { Readable } from "node:stream";
 import { CliError } from "../failure.ts";
+import { fileError } from "../file-errors.ts";
 
 /** No row is this long, so past it a quote or a bracket was never closed. */
 export const MAX_ITEM_CHARS = 2 * 2 ** 20;
@@ -18,10 +19,11 @@ async function* decoded(file: string, encoding: string): AsyncGenerator<string> 
   try {
     yield* bytes.pipeThrough(new TextDecoderStream(encoding, { fatal: true })) as AsyncIterable<string>;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
+    if ((error as NodeJS.ErrnoException).code !== "ERR_ENCODING_INVALID_ENCODED_DATA")
+      throw fileError(error, "read", file);
     throw new CliError(
       "invalid_file",
-      `The file is not ${encoding} text. Save it as UTF-8, or pass --encoding, such as windows-1252 or utf-16le.`,
+      `The file is not ${encoding} text. Unpack an archive, save a spreadsheet as CSV in UTF-8, or pass --encoding, such as windows-1252 or utf-16le.`,
     );
   }
 }

@@ -44,20 +44,35 @@ describe("access", () => {
   test("exit codes tell usage, access and failure apart", async () => {
     const [help, unknown, noToken, wrongToken, noStore, refused] = await Promise.all([
       at.tidewire(["import", "--help"]),
-      at.tidewire(["run", "s", "put", "{name"]),
+      at.tidewire(["run", "s", "put", "{name", "--json"]),
       at.tidewire(["stores"], { env: { TIDEWIRE_ADMIN_TOKEN: "" } }),
       at.tidewire(["stores"], { env: { TIDEWIRE_ADMIN_TOKEN: "wrong" } }),
       at.tidewire(["status", "typo"]),
-      at.tidewire(["run", "s", "refuse", "--json"]),
+      at.tidewire(["run", "s", "refuse", "--json", "--yes"]),
     ]);
     expect(help).toMatchObject({ code: 0, stdout: expect.stringContaining("--date-order") });
     expect(unknown).toMatchObject({ code: 2, stderr: expect.stringContaining("Write JSON") });
+    expect(JSON.parse(unknown.stdout).error.code).toBe("usage");
     expect(noToken).toMatchObject({ code: 2, stderr: expect.stringContaining("Set TIDEWIRE_ADMIN_TOKEN") });
     expect(wrongToken).toMatchObject({ code: 3, stderr: expect.stringContaining("refused the token") });
     expect(noStore).toMatchObject({ code: 1, stderr: expect.stringContaining('no store "typo"') });
     expect(refused.code).toBe(1);
     expect(JSON.parse(refused.stdout)).toEqual({ error: { code: "unauthenticated", message: "Not today." } });
   });
+});
+
+test("a mistyped store is not created unasked, and a mistyped function is answered with the real ones", async () => {
+  await at.run("real", "draft");
+  await at.write("one.csv", "name\nAnn");
+  const [ran, checked, unknown] = await Promise.all([
+    at.tidewire(["run", "raal", "all"]),
+    at.tidewire(["import", "raal", "one.csv", "--table", "people", "--dry-run"]),
+    at.tidewire(["run", "real", "al", "--url", `${at.workerd.url}/tidewire/admin/`]),
+  ]);
+  const question = expect.stringContaining(`This creates the store "raal" at ${at.workerd.url},`);
+  expect([ran, checked]).toMatchObject(Array(2).fill({ code: 4, stderr: question }));
+  await expect(at.admin("raal", "status")).rejects.toMatchObject({ code: "not_found" });
+  expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining("The app has all, allowed,") });
 });
 
 test("stores lists each store that has been used, with its id as it is", async () => {

@@ -1,6 +1,10 @@
-import { readdir, readFile } from "node:fs/promises";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { lstat, readdir, readFile, symlink } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "./clients.ts";
 import { jsonLines, startDeployment, type Deployment } from "./deployment.ts";
 
@@ -152,6 +156,43 @@ describe("a whole store", () => {
     );
     expect((await at.tidewire(["export", "missing", "missing.jsonl"])).code).toBe(1);
     expect((await readdir(at.folder)).filter((name) => name.startsWith("missing"))).toEqual([]);
+  });
+
+  test("an export goes through a link or a pipe, and does not take its place", async () => {
+    const [link, pipe] = [join(at.folder, "link"), join(at.folder, "pipe")];
+    await at.run("linked", "draft");
+    await at.write("target", "an older backup");
+    await symlink("target", link);
+    execFileSync("mkfifo", [pipe]);
+    const [piped] = await Promise.all([
+      readFile(pipe, "utf8"),
+      at.tidewire(["export", "linked", pipe]),
+      at.tidewire(["export", "linked", link, "--yes"]),
+    ]);
+    for (const text of [piped, await readFile(join(at.folder, "target"), "utf8")])
+      expect(jsonLines(text).at(-1)).toEqual({ type: "end", rows: 1, jobs: 0 });
+    expect([(await lstat(link)).isSymbolicLink(), (await lstat(pipe)).isFIFO()]).toEqual([true, true]);
+  });
+
+  test("an interrupted export leaves no part of a file", async () => {
+    const silent = createServer().listen(0, "127.0.0.1");
+    onTestFinished(() => void silent.close());
+    await once(silent, "listening");
+    const url = `http://127.0.0.1:${(silent.address() as AddressInfo).port}`;
+    const { child, ended } = at.start(["export", "any", "stopped.jsonl", "--url", url]);
+    const files = async () => (await readdir(at.folder)).filter((name) => name.startsWith("stopped"));
+    await expect.poll(files).toHaveLength(1);
+    child.kill("SIGINT");
+    await ended;
+    expect(await files()).toEqual([]);
+  });
+
+  test.each([
+    ["export any backup.csv", "plain JSON Lines"],
+    ["import any backup.jsonl --ignore email", "--ignore is for loading one table"],
+    ["import any absent.jsonl", 'Cannot read "absent.jsonl": no such file'],
+  ])("%s is refused with the reason", async (command, reason) => {
+    expect((await at.tidewire(command.split(" "))).stderr).toContain(reason);
   });
 
   test("D2 a crash leaves nothing of an import, and fails an export", async () => {
