@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { addDashboard, checkDashboardPage } from "./install/dashboard-page.ts";
 import { freePort, run, scratch, serving } from "./install/shell.ts";
 import { checkStarterPage } from "./install/starter-page.ts";
 import { root } from "./tsc.js";
@@ -23,11 +24,17 @@ function installedSpec(folder: string) {
   return JSON.parse(readFileSync(join(folder, "package.json"), "utf8")).dependencies.tidewire;
 }
 
+async function checkPages(url: string) {
+  await checkStarterPage(url);
+  await checkDashboardPage(url);
+}
+
 async function checkApp(folder: string) {
+  addDashboard(folder);
   run(folder, ["npm", "install"]);
   run(folder, ["npm", "run", "typecheck"]);
   run(folder, ["npm", "test"]);
-  await serving(folder, ["npm", "run", "dev", "--", "--inspector-port", await freePort()], checkStarterPage);
+  await serving(folder, ["npm", "run", "dev", "--", "--inspector-port", await freePort()], checkPages);
   assert.match(run(folder, ["npm", "run", "deploy", "--", "--dry-run"]), /env\.STORE/);
 }
 
@@ -44,9 +51,9 @@ async function checkVite(folder: string) {
   edit("wrangler.toml", "wrangler.toml", (text) => text.replace(/^\[(build|assets)\].*?\n\n/gms, ""));
   rmSync(join(folder, "public"), { recursive: true });
   run(folder, ["npm", "test"]);
-  await serving(folder, ["npx", "vite"], checkStarterPage);
+  await serving(folder, ["npx", "vite"], checkPages);
   run(folder, ["npx", "vite", "build"]);
-  await serving(folder, ["npx", "vite", "preview"], checkStarterPage);
+  await serving(folder, ["npx", "vite", "preview"], checkPages);
   assert.match(run(folder, ["npx", "wrangler", "deploy", "--dry-run"]), /env\.STORE/);
 }
 

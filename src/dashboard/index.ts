@@ -37,11 +37,11 @@ export function routeDashboardRequest(request: Request): Response | null {
 
 /** A Worker that also serves the dashboard: `export default withDashboard(createWorker(app))`. */
 export function withDashboard<
-  Worker extends { fetch(request: never, ...rest: never[]): Response | Promise<Response> },
+  Worker extends { fetch(request: Request, ...rest: never[]): Response | Promise<Response> },
 >(worker: Worker): Worker {
   return {
     ...worker,
-    fetch: async (request: never, ...rest: never[]) =>
+    fetch: async (request: Request, ...rest: never[]) =>
       routeDashboardRequest(request) ?? worker.fetch(request, ...rest),
   };
 }

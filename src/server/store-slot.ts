@@ -22,6 +22,10 @@ export class StoreSlot {
     this.env = env;
   }
 
+  get isOpen(): boolean {
+    return this.#opened !== undefined;
+  }
+
   /** Opened on first use, so that a failure reaches the caller and the next event tries again. */
   get store(): Store {
     this.assertInService();

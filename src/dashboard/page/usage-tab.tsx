@@ -28,8 +28,8 @@ const USAGE_COLUMNS: Column<Usage>[] = [
   figure("Failures", "failures"),
   figure("Sent", "sentBytes", formatBytes),
   figure("Stored", "storedBytes", formatBytes),
-  figure("Rows read", "rowsRead"),
-  figure("Rows written", "rowsWritten"),
+  figure("Billed reads", "rowsRead"),
+  figure("Billed writes", "rowsWritten"),
 ];
 
 const QUERY_COLUMNS: Column<TracedQuery>[] = [
@@ -62,10 +62,7 @@ export function UsageTab({ page }: { page: TracePage }): VNode {
   const usage = page.usage.toSorted((a, b) => b.rowsWritten - a.rowsWritten || b.rowsRead - a.rowsRead);
   return (
     <>
-      <Card
-        title="Functions"
-        note={`Since ${formatTime(page.startedAtMs)}. Rows are as Cloudflare bills them.`}
-      >
+      <Card title="Functions" note={`Since ${formatTime(page.startedAtMs)}`}>
         <Table items={usage} columns={USAGE_COLUMNS} whenEmpty="Nothing has run." />
       </Card>
       <Card

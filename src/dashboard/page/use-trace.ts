@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { TraceCursor, TracedWrite, TracePage } from "../../protocol/trace.ts";
 import type { StoreApi } from "./admin-api.ts";
 import { problemOf } from "./use-request.ts";
@@ -31,7 +31,7 @@ export function useTrace(store: StoreApi): Trace & { isPaused: boolean; setPause
   const [isPaused, setPaused] = useState(false);
   const cursorRef = useRef<TraceCursor | undefined>(undefined);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     let isFollowing = !isPaused;
     let seenAtMs = Date.now();
     async function follow(): Promise<void> {

@@ -14,7 +14,8 @@ async function runOperation(slot: StoreSlot, name: string, input: unknown): Prom
   if (name === "restore") return startRestore(slot, input);
   if (name === "restore.finish") return finishRestore.run(slot.store, input);
   const operation = findOperation(name);
-  if (!operation.createsStore && !hasTable(slot.state, "tidewire_format")) noSuchStore(slot);
+  // Looking for the table bills rows, which a dashboard would pay at every poll.
+  if (!operation.createsStore && !slot.isOpen && !hasTable(slot.state, "tidewire_format")) noSuchStore(slot);
   const result = await operation.run(slot.store, input);
   if (name === "status" && "value" in result && isJsonObject(result.value))
     result.value.databaseBytes = slot.state.storage.sql.databaseSize;

@@ -1,0 +1,58 @@
+import { withDashboard } from "tidewire/dashboard";
+import { createStoreClass, createWorker } from "tidewire/server";
+import { app } from "./app.ts";
+
+// Local workerd runs the Worker and its objects in one isolate, so they share these counts.
+let cursors: { rowsRead: number; rowsWritten: number }[] = [];
+let meterReadings = 0;
+const timers = new Set<unknown>();
+
+const { setTimeout: set, clearTimeout: clear } = globalThis;
+Object.assign(globalThis, {
+  setTimeout(callback, delayMs) {
+    const timer = set(() => (timers.delete(timer), callback()), delayMs);
+    timers.add(timer);
+    return timer;
+  },
+  clearTimeout: (timer) => (timers.delete(timer), clear(timer)),
+});
+
+export class Store extends createStoreClass(app) {
+  constructor(state, env) {
+    const { sql } = state.storage;
+    const exec = sql.exec.bind(sql);
+    if (state.id.name.startsWith("counted"))
+      sql.exec = (...statement) => {
+        const cursor = exec(...statement);
+        cursors.push(cursor);
+        return new Proxy(cursor, {
+          get(_cursor, name) {
+            if (name === "rowsRead") meterReadings++;
+            return typeof cursor[name] === "function" ? cursor[name].bind(cursor) : cursor[name];
+          },
+        });
+      };
+    super(state, env);
+  }
+}
+
+/** What the stores whose ids start with "counted" have done since the last time. */
+function takeCounts() {
+  const sum = (field) => cursors.reduce((total, cursor) => total + cursor[field], 0);
+  const counts = {
+    statements: cursors.length,
+    rowsRead: sum("rowsRead"),
+    rowsWritten: sum("rowsWritten"),
+    meterReadings,
+    timers: timers.size,
+  };
+  [cursors, meterReadings] = [[], 0];
+  return counts;
+}
+
+const worker = createWorker(app);
+
+export default withDashboard({
+  fetch: (request, env) =>
+    new URL(request.url).pathname === "/counts" ? Response.json(takeCounts()) : worker.fetch(request, env),
+});
