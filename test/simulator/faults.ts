@@ -50,14 +50,8 @@ const FAULTS: Record<string, (world: World, tab: Tab) => boolean | void> = {
     return false;
   },
   "SQL fault"(world) {
-    const { object, random } = world;
-    const chance = random.pick([0.03, 0.3]);
-    object.beforeStatement = () => {
-      if (!random.chance(chance)) return;
-      world.count("SQL fault");
-      throw new Error("Injected: SQL failed.");
-    };
-    lasting(world, () => (object.beforeStatement = undefined), [20, 200, 1500]);
+    world.sqlFaultChance = world.random.pick([0.03, 0.3]);
+    lasting(world, () => (world.sqlFaultChance = 0), [20, 200, 1500]);
     return false;
   },
   deploy(world) {
@@ -65,6 +59,10 @@ const FAULTS: Record<string, (world: World, tab: Tab) => boolean | void> = {
     if (world.object.deploy(appOf(version, world.settings))) world.count("deploy with sockets kept");
     else world.ledger.crashes++;
     world.ledger.deployed(version);
+    // The tables are small, so nothing else would leave an index unbuilt for queries to meet.
+    if (world.random.chance(0.5)) return;
+    world.holdsIndexBuilds = true;
+    lasting(world, () => (world.holdsIndexBuilds = false), [500, 3000]);
   },
   restore(world) {
     const { object, ledger, backup } = world;

@@ -29,6 +29,9 @@ function unrestOf(world: World) {
   for (const { client, page, viewer } of tabs) {
     if (page.marks.current().status !== "live") return `${viewer.origin} is not live`;
     if (client.getPendingCount() > 0) return `${viewer.origin} has pending writes`;
+    // A build that met a fault is tried again some seconds later.
+    if ([...page.subscriptions].some(({ told }) => told?.error === "index_building"))
+      return `${viewer.origin} waits for an index`;
   }
   return undefined;
 }

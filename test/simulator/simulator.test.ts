@@ -15,6 +15,7 @@ const FAULTS = [
   "crash before commit",
   "crash after commit",
   "SQL fault",
+  "index build held up",
   "deploy",
   "deploy with sockets kept",
   "restore",

@@ -7,7 +7,7 @@ import { schemas } from "./app/schema.ts";
 import type { Device } from "./device.ts";
 import type { Operation } from "./oracle/ledger.ts";
 import { Violation } from "./oracle/model.ts";
-import { checkFrame } from "./oracle/secrecy.ts";
+import { checkErased, checkFrame } from "./oracle/secrecy.ts";
 import { Page } from "./page.ts";
 import type { World } from "./world.ts";
 
@@ -62,6 +62,10 @@ export class Tab {
     };
     const client = (this.client = createClientOn(options, runtime));
     client.onBackgroundError((error) => this.#onBackgroundError(error));
+    client.onAuthFailed((message) => {
+      if (!this.isAlive || !message.includes("authorize did not allow")) return;
+      world.checking(() => checkErased(this.page.subscriptions, this.viewer.origin));
+    });
     client.onDisposed(() => {
       if (!world.tabs.delete(this)) return;
       world.count(`clients ended: ${client.endReason}`, this.viewer.origin);

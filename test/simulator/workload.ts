@@ -8,7 +8,7 @@ const LABELS = ["", "a", "b", "b", "c", "\ufffd", "😀"];
 const WRITES =
   "add add put put put put edit edit edit edit edit swap remove sweep enrol schedule cancel ring".split(" ");
 const QUERIES =
-  "ranked ranked ranked labelled scanned around board lowest odd digest found ties fragile one mine rooms".split(
+  "ranked ranked ranked labelled scanned around board lowest odd digest found ties fragile one mine rooms version".split(
     " ",
   );
 const MAX_SUBSCRIPTIONS = 6;
@@ -133,6 +133,7 @@ function subscribe(world: World, { page, viewer }: Tab) {
     one: { id },
     mine: {},
     rooms: {},
+    version: {},
   };
   const args = special[name] ?? { room };
   world.count("subscriptions", viewer.origin, name, args);

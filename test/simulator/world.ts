@@ -13,6 +13,12 @@ import type { Tab } from "./tab.ts";
 const START_MS = Date.UTC(2030, 0, 1);
 const MAX_EVENTS = 200_000;
 const EXPECTED_LOG = /Injected|^Three\.|was reset each time/;
+const SILENCING_FAULTS = [
+  "link stalled upwards",
+  "link stalled downwards",
+  "link dropped one way",
+  "tab killed",
+];
 
 /** One seed's store, devices and tabs, and the oracle's record of them. */
 export class World {
@@ -35,6 +41,8 @@ export class World {
   readonly afterEvent: (() => void)[] = [];
   /** What is to happen at the next flush of the store's disk. */
   crashAt: "before" | "after" | undefined;
+  sqlFaultChance = 0;
+  holdsIndexBuilds = false;
   /** The first state of which a frame that is being sent may speak. */
   oldestUnsentState = 0;
   tablesByEndId = {};
@@ -63,11 +71,13 @@ export class World {
       random: seededRandom(~seed),
       log: (entry) => {
         this.trace("log", entry.event, entry.message);
-        if (!EXPECTED_LOG.test(String(entry.message)))
+        if (entry.event === "readers_dropped" && this.#mayDropReaders) this.count("stalled readers dropped");
+        else if (!EXPECTED_LOG.test(String(entry.message)))
           this.fail(new Violation("quiet", JSON.stringify(entry)));
       },
     }));
     object.flushDelayMs = () => random.int(0, settings.diskMs);
+    object.beforeStatement = (statement) => this.#failIfDue(statement);
     object.beforeFlush = () => this.#crashIfDue("before");
     object.onFlushed = () => {
       this.#readJournal();
@@ -134,6 +144,18 @@ export class World {
         .find(([name]) => read(name).length > 0)?.[0];
     const table = (this.tablesByEndId[toId] ??= find());
     return table ? read(table).map(([id, value]) => ({ id, ...JSON.parse(value as string) })) : [];
+  }
+
+  /** A4 allows it only when the budget is spent and a client has gone silent. */
+  get #mayDropReaders() {
+    return "memoryBytes" in this.settings.limits && SILENCING_FAULTS.some((name) => name in this.counts);
+  }
+
+  #failIfDue(statement) {
+    const isHeld = this.holdsIndexBuilds && statement.includes("WHERE rowid > ?");
+    if (!isHeld && !(this.sqlFaultChance > 0 && this.random.chance(this.sqlFaultChance))) return;
+    this.count(isHeld ? "index build held up" : "SQL fault");
+    throw new Error("Injected: SQL failed.");
   }
 
   #onChime(token) {

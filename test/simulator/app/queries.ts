@@ -19,6 +19,8 @@ function inRoom(handler) {
 export function queriesOf(version) {
   return {
     marks: query({ args, handler: (ctx) => ctx.table("marks").query() }),
+    /** Reads nothing and has no view, so only the deploy itself can tell that it has changed. */
+    version: query({ args, handler: () => version }),
     ranked: inRoom((ctx, { room, order = "asc", limit, from }) => {
       const plan = ranked(ctx, room).range({ gte: from }).order(order);
       return limit === undefined ? plan : plan.limit(limit);

@@ -39,6 +39,8 @@ export class Reading {
     const inRoom = (row) => row.room === room;
     const ranked = room ? this.#confirmed(inRoom, byRank) : [];
     switch (name) {
+      case "version":
+        return state.version;
       case "ranked": {
         const order = args.order === "desc" ? backwards(byRank) : byRank;
         return this.#view((row) => inRoom(row) && row.rank >= (args.from ?? 0), order, args.limit);

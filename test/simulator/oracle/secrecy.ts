@@ -1,4 +1,5 @@
 // The check "secret": nobody is sent a row that they may not see, or keeps one after healing.
+import { rowsIn, textOf } from "./expected.ts";
 import { mayEnter, Violation, type State } from "./model.ts";
 
 const STAMP = /<[a-z-]+:\w+>/g;
@@ -18,4 +19,12 @@ export function checkFrame(text: string, user: string, states: State[], firstInd
   const [views = "", results = ""] = text.split('"results":');
   checkSecrecy(views, user, states.slice(firstIndex), what);
   checkSecrecy(results, user, results.includes('"patches"') ? states : states.slice(firstIndex), what);
+}
+
+/** Call when `authorize` has turned a tab away. A closure may still show the tab's own pending writes. */
+export function checkErased(subscriptions: Iterable<any>, origin: string) {
+  for (const { closure, name, told } of subscriptions) {
+    if (!closure && rowsIn(told).length > 0)
+      throw new Violation("secret", `${origin} was refused, and its ${name} still shows ${textOf(told)}.`);
+  }
 }
