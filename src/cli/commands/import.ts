@@ -51,11 +51,17 @@ async function importStore(job: Job): Promise<ImportSummary> {
   const items = jsonItems(text.chunks, false);
   const first = await items.next();
   const header = !first.done && "json" in first.value ? first.value.json : undefined;
-  if (!isJsonObject(header) || header.format !== EXPORT_FORMAT)
-    throw new CliError(
-      "usage",
-      "To load rows into a table, pass --table. Without it, the file must be an export.",
-    );
+  if (!isJsonObject(header) || header.format !== EXPORT_FORMAT) {
+    throw text.start.includes(`"${EXPORT_FORMAT}"`)
+      ? new CliError(
+          "invalid_file",
+          "The export's header is damaged, or is not its first line. Mend it, or export again.",
+        )
+      : new CliError(
+          "usage",
+          "To load rows into a table, pass --table. Without it, the file must be an export.",
+        );
+  }
   await confirmImport(job, "every row and waiting job");
   const { importId } = await admin.call<{ importId: string }>(storeId, "import.store", { header });
   return upload({ admin, storeId, importId, dryRun: options.dryRun ?? false }, items);

@@ -10,11 +10,11 @@ import {
   type JsonObject,
 } from "../../values/value.ts";
 import { parseDate, type DateOptions } from "./dates.ts";
-import { problemAt, quoted, refuse, type Item, type Path } from "./item.ts";
-import { findName } from "./names.ts";
+import { fieldName, problemAt, quoted, refuse, type Item, type Path } from "./item.ts";
+import { findName, TWO_NAMES, type NameOptions } from "./names.ts";
 import { exactNumber, parseBigint, parseNumber, type NumberOptions } from "./numbers.ts";
 
-export type ConvertOptions = DateOptions & NumberOptions;
+export type ConvertOptions = DateOptions & NumberOptions & NameOptions;
 
 const ANY: FieldType = { kinds: ["any"], isOptional: true };
 const BOOLEANS = new Map([
@@ -60,12 +60,32 @@ class RowConverter {
   /** In cells, unlike JSON, a blank is the only way to leave a value out. */
   fields(json: JsonObject, type: FieldType, path: Path, isCells: boolean): Fields {
     const fields: Fields = {};
+    const declared = type.fields ?? {};
     for (const [key, child] of Object.entries(json)) {
-      const name = isCells ? key : decodeKey(key);
-      const childType = getField(type.fields ?? {}, name) ?? type.rest;
-      setField(fields, name, this.#child(child, childType ?? ANY, [...path, name], isCells));
+      const given = isCells ? key : decodeKey(key);
+      const name =
+        Object.hasOwn(declared, given) || type.rest
+          ? given
+          : (findName(Object.keys(declared), given) ?? given);
+      const childType = getField(declared, name) ?? type.rest;
+      const childPath = [...path, name];
+      const dotted =
+        path.length === 0 ? undefined : childPath.filter((step) => typeof step === "string").join(".");
+      if (dotted && findName(this.#options.ignore ?? [], dotted)) continue;
+      // The validator would drop such a field without a word.
+      if (type.fields && !childType)
+        this.#note(
+          childPath,
+          `There is no such field; there are ${Object.keys(declared).join(", ")}. Pass --ignore ${dotted}.`,
+        );
+      else if (Object.hasOwn(fields, name)) this.#note(childPath, TWO_NAMES);
+      else setField(fields, name, this.#child(child, childType ?? ANY, childPath, isCells));
     }
     return fields;
+  }
+
+  #note(path: Path, message: string): void {
+    this.problems.push({ line: this.#line, field: fieldName(path), message });
   }
 
   #child(json: Json, type: FieldType, path: Path, isCells: boolean): unknown {

@@ -1,5 +1,6 @@
 import { pipeline } from "node:stream";
-import { parse, type CsvError } from "csv-parse";
+import { CsvError, parse, type Options } from "csv-parse";
+import { parse as parseAtOnce } from "csv-parse/sync";
 import type { FieldType, ImportProblem } from "../../protocol/import.ts";
 import type { JsonObject } from "../../values/value.ts";
 import { counted, tell } from "../output.ts";
@@ -12,20 +13,33 @@ import type { Text } from "./text.ts";
 
 const LINE_BREAK = /\r\n?|\n/g;
 
+/** Stray quotes are let pass, but one that opens a cell takes in the rows down to the next quoted value. */
+function swallowsRows(raw: string, options: Options): boolean {
+  try {
+    parseAtOnce(raw, { ...options, relax_quotes: false });
+    return false;
+  } catch (error) {
+    return (error as CsvError).code === "CSV_INVALID_CLOSING_QUOTE";
+  }
+}
+
 /** Each record with the line where it starts. The last has no cells if it cannot be read. */
 async function* records(
   text: Text,
   { delimiter, isPadded }: Layout,
 ): AsyncGenerator<[number, string[]?], void, void> {
-  const parser = parse({ ...CSV_OPTIONS, delimiter, ltrim: isPadded, skip_records_with_error: true });
+  const options = { ...CSV_OPTIONS, delimiter, ltrim: isPadded };
+  const parser = parse({ ...options, raw: true, skip_records_with_error: true });
   // In the stream, since an error would discard the records that wait ahead of it.
   parser.on("skip", (error: CsvError) => parser.push(error));
   pipeline(text.chunks, parser, () => {});
   let line = 1;
-  for await (const cells of parser as AsyncIterable<string[] | CsvError>) {
-    if (!Array.isArray(cells)) return yield [line];
-    yield [line, cells];
-    line += cells.reduce((lines, cell) => lines + (cell.match(LINE_BREAK)?.length ?? 0), 1);
+  for await (const parsed of parser as AsyncIterable<{ record: string[]; raw: string } | CsvError>) {
+    if (parsed instanceof CsvError) return yield [line];
+    const lines = parsed.record.reduce((sum, cell) => sum + (cell.match(LINE_BREAK)?.length ?? 0), 1);
+    if (lines > 1 && swallowsRows(parsed.raw, options)) return yield [line];
+    yield [line, parsed.record];
+    line += lines;
   }
 }
 
@@ -67,13 +81,20 @@ export async function* csvRows(
   given: TableOptions,
 ): AsyncGenerator<Item, void, void> {
   const layout = findLayout(text.start, rowType, given);
-  const options = { ...given, isPointUsual: layout.delimiter === "," };
+  const options = { ...given, usualPoint: layout.delimiter === "," ? {} : undefined };
   let index = 0;
   let names: string[] = [];
   let targets: Target[] = [];
   for await (const [line, cells] of records(text, layout)) {
     if (!cells)
-      return yield { problems: [{ line, message: "A quote opens in this row and is never closed." }] };
+      return yield {
+        problems: [
+          {
+            line,
+            message: "A quote opens in this row and is never closed. Close it, and double each quote inside.",
+          },
+        ],
+      };
     const position = index++ - layout.headerIndex;
     if (cells.every((cell) => cell.trim() === "")) continue;
     if (position < 0) tell(`Skipped line ${line}, above the header: ${quoted(cells.join(layout.delimiter))}`);

@@ -8,10 +8,12 @@ export type Item = { line: number; json: Json } | { problems: ImportProblem[] };
 
 export type Path = readonly (string | number)[];
 
+export const fieldName = (path: Path): string => formatPath("", path).slice(1);
+
 /** Gives a `TidewireError` as a problem of a line, and throws anything else. */
 export function problemAt(line: number, error: unknown, path: Path = []): ImportProblem {
   if (!(error instanceof TidewireError)) throw error;
-  const field = formatPath("", path).slice(1);
+  const field = fieldName(path);
   return { line, ...(field && { field }), message: error.message };
 }
 

@@ -20,7 +20,10 @@ function parseItem(line: number, text: string, keepsDigits: boolean): Item {
       json: JSON.parse(text, keepsDigits && LONG_DIGITS.test(text) ? keepDigits : undefined) as Json,
     };
   } catch (error) {
-    return problem(line, `This is not JSON: ${messageOf(error).replace(/ in JSON at .*/s, "")}.`);
+    const reason = messageOf(error)
+      .replace(/( in JSON at .*| is not valid JSON)$/s, "")
+      .replace(/\s+/g, " ");
+    return problem(line, `This is not JSON: ${reason}.`);
   }
 }
 

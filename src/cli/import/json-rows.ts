@@ -29,7 +29,7 @@ function rowOf(line: number, json: JsonObject, rowType: FieldType, options: Tabl
 
 /** The rows of a JSON array or of JSON Lines. */
 export async function* jsonRows(text: Text, rowType: FieldType, given: TableOptions): AsyncGenerator<Item> {
-  const options = { ...given, isPointUsual: true };
+  const options = { ...given, usualPoint: {} };
   for await (const item of jsonItems(text.chunks, true)) {
     if ("problems" in item) yield item;
     else if (!isJsonObject(item.json))

@@ -11,6 +11,8 @@ export interface NameOptions {
 /** Where a column or key of the file goes in a row. */
 export type Target = string[] | "ignored" | undefined;
 
+export const TWO_NAMES = "Two names stand for this field. Remove or rename one.";
+
 const loosely = (name: string): string =>
   name
     .normalize("NFKC")

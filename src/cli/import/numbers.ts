@@ -2,8 +2,11 @@ import { quoted, refuse } from "./item.ts";
 
 export interface NumberOptions {
   decimal?: "point" | "comma" | undefined;
-  /** The file is of a kind in which 1.234 is always a little over one: JSON, or CSV with commas. */
-  isPointUsual?: boolean;
+  /**
+   * Set for a kind of file in which 1.234 is usually a little over one: JSON, or CSV with commas. It keeps the
+   * first such number and the first with a decimal comma, since a file that has both is ambiguous after all.
+   */
+  usualPoint?: { assumedIn?: string; beliedBy?: string } | undefined;
 }
 
 function pattern(decimal: string, groups: string): RegExp {
@@ -20,14 +23,25 @@ function reading(text: string, decimal: keyof typeof PATTERNS): string | undefin
   return `${sign === "-" ? "-" : ""}${whole!.replace(/\D/g, "") || "0"}${fraction ? `.${fraction}` : ""}${exponent}`;
 }
 
+const REMEDY = "Pass --decimal point or --decimal comma.";
+const withoutZeros = (plain: string): string => plain.replace(/\.0+$/, "");
+
 /** A number as JavaScript writes it, or `undefined` if the text is none. One with two readings is refused. */
-function plainNumber(given: string, { decimal, isPointUsual }: NumberOptions): string | undefined {
+function plainNumber(given: string, { decimal, usualPoint }: NumberOptions): string | undefined {
   const text = given.replace(/^\u2212/, "-");
   if (decimal) return reading(text, decimal);
   const [point, comma] = [reading(text, "point"), reading(text, "comma")];
-  if (point === undefined || comma === undefined || point === comma) return point ?? comma;
-  if (isPointUsual && text.includes(".")) return point;
-  return refuse(`${quoted(given)} may be ${point} or ${comma}. Pass --decimal point or --decimal comma.`);
+  if (comma === undefined || point === comma) return point;
+  if (point !== undefined && !(usualPoint && text.includes(".")))
+    refuse(`${quoted(given)} may be ${withoutZeros(point)} or ${withoutZeros(comma)}. ${REMEDY}`);
+  if (!usualPoint) return comma;
+  usualPoint[point === undefined ? "beliedBy" : "assumedIn"] ??= given;
+  const { assumedIn, beliedBy } = usualPoint;
+  if (assumedIn && beliedBy)
+    refuse(
+      `The file has ${quoted(beliedBy)}, so the point in ${quoted(assumedIn)} may mark thousands. ${REMEDY}`,
+    );
+  return point ?? comma;
 }
 
 export function exactNumber(plain: string): number {

@@ -1,9 +1,9 @@
 import type { FieldType, ImportProblem } from "../../protocol/import.ts";
 import { getField, isJsonObject, setField, type Json, type JsonObject } from "../../values/value.ts";
 import type { ConvertOptions } from "./convert.ts";
-import type { NameOptions } from "./names.ts";
+import { TWO_NAMES } from "./names.ts";
 
-export interface TableOptions extends ConvertOptions, NameOptions {
+export interface TableOptions extends ConvertOptions {
   delimiter?: string | undefined;
 }
 
@@ -19,12 +19,7 @@ export function place(row: JsonObject, path: string[], value: Json, line: number
     const isLast = index === path.length - 1;
     const existing = getField(parent, name);
     if (existing === undefined) setField(parent, name, isLast ? value : {});
-    else if (isLast || !isJsonObject(existing))
-      return {
-        line,
-        field: path.join("."),
-        message: "Two names stand for this field. Remove or rename one.",
-      };
+    else if (isLast || !isJsonObject(existing)) return { line, field: path.join("."), message: TWO_NAMES };
     parent = getField(parent, name) as JsonObject;
   }
   return undefined;

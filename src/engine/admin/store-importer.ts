@@ -3,6 +3,7 @@ import { checkId } from "../../db/table-handle.ts";
 import { EXPORT_FORMAT, EXPORT_VERSION } from "../../protocol/export-format.ts";
 import type { ExportedJob, ExportedRow, ExportEnd, ExportHeader } from "../../protocol/export-format.ts";
 import { tableSpec } from "../../schema/schema.ts";
+import { validate } from "../../schema/validate.ts";
 import { decode, encodeWithin } from "../../values/codec.ts";
 import { fail } from "../../values/errors.ts";
 import { textKey } from "../../values/key-order.ts";
@@ -69,7 +70,7 @@ function parseHeader(given: Json): ExportHeader {
       "upgrade_required",
       `The export has version ${version}, and this Worker reads ${EXPORT_VERSION}. Deploy a newer Tidewire.`,
     );
-  return parseInput(headerShape, given);
+  return validate(headerShape, given, "The export's header", "invalid_argument") as ExportHeader;
 }
 
 /**

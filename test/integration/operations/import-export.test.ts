@@ -123,6 +123,8 @@ describe("a whole store", () => {
     expect((await at.tidewire(["import", "handmade", "-", "--yes"], { input: newer })).stderr).toContain(
       "has version 2",
     );
+    const noted = await at.tidewire(["import", "handmade", "-", "--yes"], { input: `// Friday\n${input}` });
+    expect(noted.stderr).toContain("is not its first line");
     expect(await namesIn("handmade")).toEqual(["a", "b", "c"]);
   });
 

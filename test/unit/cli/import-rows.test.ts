@@ -49,9 +49,24 @@ describe("CSV", () => {
     ["name,Name\na,b", ["1 name"]],
     ["name,age\r\n\r\nAnn,1,5\r\nBo\r\nname,age\r\nCy,x", ["3 -", "4 -", "5 -", "6 age"]],
     ['name,age\nAnn,x\n"Bo,3\nCy,4', ["2 age", "3 -"]],
+    ['age,name\n1,"Ann\n2,"Bo"\n3,Cy', ["2 -"]],
     ["name;age;big\nAnn;1.234;1.23E+18", ["2 age", "2 big"]],
   ])("names the line and field in %j", async (text, problems) => {
     expect(await read(csvRows, text)).toEqual(problems);
+  });
+
+  test("quotes may start and end a cell of several lines", async () => {
+    expect(await read(csvRows, 'name\r\n"""a""\r\n""b"""\r\nc')).toEqual([
+      { name: '"a"\r\n"b"' },
+      { name: "c" },
+    ]);
+  });
+
+  test("a decimal comma anywhere makes 1.234 ambiguous", async () => {
+    expect(await read(csvRows, 'name,age\na,1.234\nb,"1.234,5"')).toContain("3 age");
+    const text = 'name,age\na,"0,5"\nb,1.234';
+    expect(await read(csvRows, text)).toContain("3 age");
+    expect(await read(csvRows, text, { decimal: "comma" })).toMatchObject([{ age: 0.5 }, { age: 1234 }]);
   });
 
   test("columns can be renamed and left out", async () => {
@@ -79,6 +94,18 @@ describe("JSON", () => {
     rows.map((row) => JSON.stringify(row, null, 2)).join("\n"),
   ])("reads %j", async (text) => {
     expect(await read(jsonRows, text)).toEqual(rows);
+  });
+
+  test("a nested name is matched as a column's is, and an unknown one is not dropped unasked", async () => {
+    const homes = z.object({ homes: z.array(z.object({ zipCode: z.number().optional() })) });
+    const text = '{"homes":[{"Zip code":"7","street":"Quay"}]}';
+    expect(await read(jsonRows, text, {}, homes)).toEqual(["1 homes[0].street"]);
+    expect(await read(jsonRows, text, { ignore: ["homes.street"] }, homes)).toEqual([
+      { homes: [{ zipCode: 7 }] },
+    ]);
+    expect(await read(jsonRows, '{"homes":[{"zip_code":1,"zipCode":2}]}', {}, homes)).toEqual([
+      "1 homes[0].zipCode",
+    ]);
   });
 
   test("converts by the schema, and loses no digit", async () => {
@@ -129,7 +156,7 @@ test("reads a number only if it has one reading", () => {
     0.125,
     ...Array(4),
   ]);
-  expect(() => parseNumber("1,234", { isPointUsual: true })).toThrow("--decimal");
-  expect(parseNumber("1.234", { isPointUsual: true })).toBe(1.234);
+  expect(() => parseNumber("1,000", { usualPoint: {} })).toThrow("may be 1000 or 1. Pass --decimal");
+  expect(parseNumber("1.234", { usualPoint: {} })).toBe(1.234);
   expect(parseNumber("1.234", { decimal: "comma" })).toBe(1234);
 });
