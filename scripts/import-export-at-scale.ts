@@ -18,7 +18,7 @@ const ROWS = Number(process.argv[2] ?? 1_000_000);
 const MERGED_ROWS = Math.min(ROWS, 100_000);
 /** Well under the size of the table, so that holding it in memory would end the process. */
 const HEAP_MB = 64;
-const MEMORY_SAMPLE_MS = 500;
+const SAMPLE_MS = 500;
 const TOKEN = crypto.randomUUID();
 
 const source = `
@@ -61,17 +61,18 @@ const workerd = await startWorkerd({ entry: { source }, vars: { ADMIN_TOKEN: TOK
 const folder = await mkdtemp(join(tmpdir(), "tidewire-scale-"));
 const path = (name: string) => join(folder, name);
 
-/** The resident memory of this script's children, which counts SQLite's cache and all else outside the heap. */
-function childMemory() {
-  const listing = execFileSync("ps", ["-A", "-o", "ppid=,pid=,rss=,comm="], { encoding: "utf8" });
+/** What this script's children use. Resident memory counts SQLite's cache and all else outside the heap. */
+function childUsage() {
+  const listing = execFileSync("ps", ["-A", "-o", "ppid=,pid=,rss=,time=,comm="], { encoding: "utf8" });
   return listing
     .split("\n")
     .map((line) => line.trim().split(/\s+/))
     .filter(([parent]) => Number(parent) === process.pid)
-    .map(([, pid, kibibytes, name]) => ({
+    .map(([, pid, kibibytes, time, name]) => ({
       pid: Number(pid),
       name,
       mib: Math.round(Number(kibibytes) / 1024),
+      cpuSeconds: time!.split(":").reduce((seconds, part) => seconds * 60 + Number(part), 0),
     }));
 }
 
@@ -86,20 +87,24 @@ async function tidewire(...args: string[]) {
       stdio: ["ignore", "inherit", "inherit"],
     },
   );
+  const cpuBeforeSeconds = childUsage().find(({ name }) => name?.endsWith("workerd"))!.cpuSeconds;
   const peakMib = { command: 0, workerd: 0 };
+  const cpuSeconds = { command: 0, workerd: 0 };
   const sampler = setInterval(() => {
-    for (const { pid, name, mib } of childMemory()) {
-      if (pid === child.pid) peakMib.command = Math.max(peakMib.command, mib);
-      else if (name?.endsWith("workerd")) peakMib.workerd = Math.max(peakMib.workerd, mib);
+    for (const usage of childUsage()) {
+      const who = usage.pid === child.pid ? "command" : usage.name?.endsWith("workerd") && "workerd";
+      if (!who) continue;
+      peakMib[who] = Math.max(peakMib[who], usage.mib);
+      cpuSeconds[who] = usage.cpuSeconds - (who === "workerd" ? cpuBeforeSeconds : 0);
     }
-  }, MEMORY_SAMPLE_MS);
+  }, SAMPLE_MS);
   const exit = await once(child, "close");
   clearInterval(sampler);
   assert.deepEqual(exit, [0, null]);
   const seconds = ((performance.now() - startedMs) / 1000).toFixed(1);
   console.log(
-    `== tidewire ${args.join(" ")}: ${seconds} s, load average ${loadavg()[0]!.toFixed(1)}, peak MiB`,
-    peakMib,
+    `== tidewire ${args.join(" ")}: ${seconds} s, load average ${loadavg()[0]!.toFixed(1)}`,
+    JSON.stringify({ cpuSeconds, peakMib }),
   );
 }
 
