@@ -12,14 +12,15 @@ export function diff(old: Json, next: Json): Patch | undefined {
 function diffFields(old: JsonObject, next: JsonObject): Patch | undefined {
   const keys = Object.keys(next);
   const oldKeys = Object.keys(old);
-  const isTagged = keys.length === 1 && /^\$[^$]/.test(keys[0]!);
-  if (isTagged) return sameJson(old, next) ? undefined : [next];
-  const kept = oldKeys.filter((key) => Object.hasOwn(next, key));
+  const isSameShape = keys.length === oldKeys.length && keys.every((key, index) => key === oldKeys[index]);
+  const tag = keys.length === 1 && /^\$[^$]/.test(keys[0]!) ? keys[0] : undefined;
+  if (tag) return isSameShape && sameJson(old[tag], next[tag]) ? undefined : [next];
+  const kept = isSameShape ? keys : oldKeys.filter((key) => Object.hasOwn(next, key));
   // A patch appends new keys. In a row that is harmless, but a record's order may be what the page shows.
   if (typeof next.id !== "string" && kept.some((key, index) => key !== keys[index])) return [next];
   let changed: Record<string, Patch> | undefined;
   for (const key of keys) {
-    const before = getField(old, key);
+    const before = isSameShape ? old[key] : getField(old, key);
     const patch: Patch | undefined =
       before === undefined ? [next[key] as Json] : diff(before, next[key] as Json);
     if (patch) setField((changed ??= {}), key, patch);

@@ -4,6 +4,9 @@ import { systemRuntime } from "../values/runtime.ts";
 import { codeVersionOf, NEEDS_SQLITE, NEEDS_VERSION_METADATA, reportingHost } from "./bindings.ts";
 import { removeFiles } from "./files/bucket.ts";
 
+/** `exec` runs these to their end, and walking an empty cursor adds about a twentieth to a write. */
+const GIVES_NO_ROWS = /^(?:INSERT|UPDATE) (?!.*RETURNING)/s;
+
 function sqlOf(storage: DurableObjectStorage): SqlStorage {
   try {
     // Only a SQLite-backed object can answer this.
@@ -32,8 +35,10 @@ export function durableHost(state: DurableObjectState, env: object): Host {
   const codeVersion = codeVersionOf(env);
   if (!codeVersion)
     reporting.log({ level: "warn", event: "missing_binding", storeId, message: NEEDS_VERSION_METADATA });
-  const run = <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]): Row[] =>
-    Array.from(sql.exec(statement, ...parameters).raw<Row>());
+  const run = <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]): Row[] => {
+    const cursor = sql.exec(statement, ...parameters);
+    return GIVES_NO_ROWS.test(statement) ? [] : Array.from(cursor.raw<Row>());
+  };
   const hostSql: Sql = { run, transaction: (work) => storage.transactionSync(work) };
   return {
     ...reporting,

@@ -33,10 +33,12 @@ export class History {
   /** The patches from that state to the present one, joined by commas; `undefined` if they are gone or too long. */
   since(digest: string | undefined, mostChars = Infinity): string | undefined {
     const patches = this.#patches;
+    const last = patches.at(-1);
+    if (last && last.base === digest) return last.text.length > mostChars ? undefined : last.text;
     const start = patches.findLastIndex(({ base }) => base === digest);
     if (start === -1) return undefined;
     const missed = patches.slice(start).map(({ text }) => text);
-    const text = missed.length === 1 ? missed[0]! : this.#fold(missed.join(","));
+    const text = this.#fold(missed.join(","));
     return text.length > mostChars ? undefined : text;
   }
 
