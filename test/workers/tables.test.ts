@@ -159,6 +159,7 @@ test("update keeps a stored field that this schema does not know", async () => {
   await runInDurableObject(store.stub, (_object, { storage }) => {
     storage.sql.exec(`UPDATE rows_2 SET value = '{"role":"member","newer":[1]}'`);
   });
+  await evictDurableObject(store.stub);
   await store.write((ctx) => peopleOf(ctx).update("a", { name: "Ann" }));
   expect(await store.read((ctx) => ctx.table("people").get("a"))).toMatchObject({ name: "Ann", newer: [1] });
 });

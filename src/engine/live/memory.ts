@@ -13,10 +13,10 @@ export class Memory {
   subscriptionBytes = 0;
 
   constructor(budgetBytes: number) {
-    this.values = new MemoryPool(budgetBytes / 3, (owner) => owner.forgetValue());
+    this.values = new MemoryPool(budgetBytes / 4, (owner) => owner.forgetValue());
     this.snapshots = new MemoryPool(budgetBytes / 12, (owner) => owner.forgetValue());
     this.histories = new MemoryPool(budgetBytes / 6, (history) => history.clear());
-    // The remaining twelfth is for frames too recent to have been asked about.
+    // A twelfth is left for frames too recent to have been asked about, and one for recently written rows.
     this.frameCapacityBytes = budgetBytes / 3;
   }
 

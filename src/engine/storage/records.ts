@@ -30,8 +30,7 @@ export class Records {
     return JSON.parse(text) as T;
   }
 
-  put(key: string, value: unknown, lifetimeMs?: number): void {
-    const expiresMs = lifetimeMs === undefined ? null : this.#runtime.nowMs() + lifetimeMs;
+  put(key: string, value: unknown, expiresMs?: number): void {
     const text = JSON.stringify(value);
     for (let part = 0, start = 0; start < text.length; part++) {
       const splitsPair = (text.codePointAt(start + PART_CHARS - 1) ?? 0) > 0xffff;
@@ -42,7 +41,7 @@ export class Records {
         key,
         part,
         text.slice(start, end) + (end < text.length ? "+" : "."),
-        expiresMs,
+        expiresMs ?? null,
       );
       start = end;
     }

@@ -6,17 +6,13 @@ import type { Alarm } from "../background/alarm.ts";
 import { JobTable } from "../background/job-table.ts";
 import type { JobWrite } from "../background/scheduler.ts";
 import type { Core } from "../core.ts";
-
-interface Head {
-  sequence: number;
-  liveBytes: number;
-  sweptAtMs: number;
-}
+import { storeRecords, type Head, type PendingRecord } from "./head.ts";
+import { RecentRows } from "./recent-rows.ts";
 
 /** Mutations that have run and will reach the disk together, or not at all. */
 export interface Batch {
   readonly rows: Overlay;
-  readonly records: Map<string, { value: unknown; lifetimeMs: number | undefined }>;
+  readonly records: Map<string, PendingRecord>;
   readonly jobWrites: JobWrite[];
   /** Told whether the batch was committed. */
   readonly listeners: ((committed: boolean) => void)[];
@@ -40,11 +36,13 @@ export class Committer {
   readonly #core: Core;
   readonly #alarm: Alarm;
   readonly #publish: Publisher;
+  readonly #recentRows: RecentRows;
 
   constructor(core: Core, alarm: Alarm, publish: Publisher) {
     this.#core = core;
     this.#alarm = alarm;
     this.#publish = publish;
+    this.#recentRows = new RecentRows(core.rows, core.limits.memoryBytes / 12);
     this.jobs = new JobTable(core.sql);
     this.head = core.records.get<Head>("head") ?? { sequence: 0, liveBytes: 0, sweptAtMs: 0 };
     this.sequenceAtWaking = this.head.sequence;
@@ -64,12 +62,18 @@ export class Committer {
     );
   }
 
+  /** The only way to read a record that expires, since the head may carry it. */
   getRecord<T>(key: string): T | undefined {
-    return (this.batch.records.get(key)?.value as T | undefined) ?? this.#core.records.get<T>(key);
+    const pending = this.batch.records.get(key);
+    if (pending) return pending.value as T;
+    const { carried } = this.head;
+    if (carried?.[0] !== key) return this.#core.records.get<T>(key);
+    return carried[2] < this.#core.runtime.nowMs() ? undefined : (carried[1] as T);
   }
 
   putRecord(key: string, value: unknown, lifetimeMs?: number): void {
-    this.batch.records.set(key, { value, lifetimeMs });
+    const expiresMs = lifetimeMs === undefined ? undefined : this.#core.runtime.nowMs() + lifetimeMs;
+    this.batch.records.set(key, { value, expiresMs });
   }
 
   /** Changes jobs at once, outside any batch. */
@@ -83,6 +87,7 @@ export class Committer {
   /** Lets `work` change anything, in one transaction that nobody is told of. The batch must be empty. */
   rewrite(work: () => Pick<Head, "sequence" | "liveBytes">): void {
     let { head } = this;
+    this.#recentRows.clear();
     this.#transaction(() => {
       this.#core.records.put("head", (head = { ...head, ...work() }));
       this.#alarm.update();
@@ -124,20 +129,22 @@ export class Committer {
     const rows = this.#core.observer ?? this.#core.rows;
     const nowMs = runtime.nowMs();
     const isSweepDue = nowMs - this.head.sweptAtMs > DAY_MS;
-    const head = {
+    const head: Head = {
       sequence: batch.sequence,
       liveBytes: batch.liveBytes,
       sweptAtMs: isSweepDue ? nowMs : this.head.sweptAtMs,
     };
     this.#transaction(() => {
       for (const change of changes) rows.write(change);
-      for (const [key, { value, lifetimeMs }] of batch.records) records.put(key, value, lifetimeMs);
+      head.carried = storeRecords(records, batch.records, this.head.carried);
       for (const write of batch.jobWrites) write(this.jobs);
       if (batch.jobWrites.length > 0) this.#alarm.update();
       if (isSweepDue) records.deleteExpired();
-      if (isSweepDue || head.sequence !== this.head.sequence) records.put("head", head);
+      if (isSweepDue || head.sequence !== this.head.sequence || head.carried !== this.head.carried)
+        records.put("head", head);
     });
     this.head = head;
+    this.#recentRows.committed(changes);
   }
 
   #transaction(work: () => void): void {
@@ -151,7 +158,7 @@ export class Committer {
 
   #emptyBatch(): Batch {
     const { sequence, liveBytes } = this.head;
-    const rows = new Overlay(this.#core.rows);
+    const rows = new Overlay(this.#recentRows);
     return { rows, records: new Map(), jobWrites: [], listeners: [], sequence, liveBytes, heldBytes: 0 };
   }
 }

@@ -187,7 +187,7 @@ test("an internal function is unknown to clients and HTTP", async () => {
   expect(first.results[0][2].error.code).toBe("unknown_function");
 });
 
-test("Write bills: a client's edit bills 3 rows alone, and at most 1.1 in a push of 64", async () => {
+test("Write bills: a client's edit bills 2 rows alone, and at most 1.1 in a push of 64", async () => {
   const store = stage.newStore();
   await store.write(...numbers(64).map((n) => ({ table: "people", id: `p${n}`, value: { email: `${n}` } })));
   const { send, next } = await store.socket();
@@ -201,7 +201,7 @@ test("Write bills: a client's edit bills 3 rows alone, and at most 1.1 in a push
     expect((await next()).outcomes).toHaveLength(count);
     return (await store.reading()).rowsWritten;
   }
-  expect(await billFor(1, "alone", 1)).toBe(3);
+  expect(await billFor(1, "alone", 1)).toBe(2);
   const together = await billFor(64, "together", 2);
   expect(together).toBeGreaterThanOrEqual(64);
   expect(together / 64).toBeLessThanOrEqual(1.1);

@@ -128,6 +128,14 @@ describe("a whole store", () => {
     expect(await namesIn("handmade")).toEqual(["a", "b", "c"]);
   });
 
+  test("a mutation sees what an import has done to a row that it wrote before", async () => {
+    await at.run("rewritten", "put", { id: "a", name: "Old" });
+    await (
+      await stage("rewritten", [{ id: "b", name: "New" }], "replace")
+    )();
+    expect(await at.run("rewritten", "remove", { id: "a" })).toBe(false);
+  });
+
   test("an export is of one commit, whatever is written between its pages", async () => {
     const rows = await fillLarge("busy");
     const { exportId } = await at.admin("busy", "export.begin");
