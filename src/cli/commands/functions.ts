@@ -103,9 +103,13 @@ async function watch(
       else if (context.isJson) printJson(outcome);
       else tell(`The query failed, and is still watched: ${error?.message} (${error?.code})`);
     });
+    let isCutOff = false;
     client.subscribeToConnectionStatus((status) => {
-      if (status !== "disconnected" || client.isEnded()) return;
-      tell("Disconnected. Trying again.");
+      if (status === "connecting" || client.isEnded()) return;
+      const wasCutOff = isCutOff;
+      isCutOff = status === "disconnected";
+      if (isCutOff !== wasCutOff) tell(isCutOff ? "Disconnected. Trying again." : "Connected again.");
+      if (!isCutOff) return;
       admin.call(storeId, "functions").catch((error: TidewireError) => {
         if (error.code === "token_refused" || error.code === "admin_off") reject(error);
       });

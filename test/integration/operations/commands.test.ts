@@ -93,6 +93,8 @@ test("run and watch reach an internal query as any principal, which that princip
   await expect.poll(() => jsonLines(watching.output.stdout).slice(1)).toEqual([{ value: { who, count: 1 } }]);
   const ran = await at.tidewire(["run", "watched", "whoAndHowMany", ...caller]);
   expect(JSON.parse(ran.stdout)).toEqual({ value: { who, count: 1 } });
+  await at.workerd.restart();
+  await expect.poll(() => watching.output.stderr).toBe("Disconnected. Trying again.\nConnected again.\n");
 
   const { client } = await connect(at.workerd.url, "watched");
   const internal = { [Symbol.for("tidewire.path")]: "whoAndHowMany" };
