@@ -160,10 +160,11 @@ export class Tab {
 
   #onBackgroundError(error) {
     const world = this.#world;
+    const awaitsIndex = world.ledger.hasBuildFailed && /is still being built/.test(error.message);
     if (error.kind === "failed_mutation") {
       const { mutation, error: refusal } = error.info;
       world.checking(() => world.ledger.told(mutation.args.token, { status: "rejected", error: refusal }));
-    } else if (this.isAlive && !/Injected|authorize did not allow/.test(error.message)) {
+    } else if (this.isAlive && !awaitsIndex && !/Injected|authorize did not allow/.test(error.message)) {
       world.fail(new Violation("quiet", `${this.viewer.origin} reported ${error.kind}: ${error.message}`));
     }
   }

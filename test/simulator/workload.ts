@@ -78,7 +78,9 @@ export function callFromWorker(world: World, name, user, args?) {
       .catch((error) =>
         /Injected/.test(error.message) ? { error: { code: "unavailable" } } : Promise.reject(error),
       );
-    if (result.error?.code === "unavailable") return world.after(100, start);
+    const code = result.error?.code;
+    if (code === "unavailable" || (code === "index_building" && world.ledger.hasBuildFailed))
+      return world.after(100, start);
     world.unansweredCalls--;
     world.ledger.told(token, { status: result.error ? "rejected" : "accepted", ...result });
   }

@@ -71,6 +71,7 @@ export class World {
       random: seededRandom(~seed),
       log: (entry) => {
         this.trace("log", entry.event, entry.message);
+        this.ledger.hasBuildFailed ||= entry.source === "index_build";
         if (entry.event === "readers_dropped" && this.#mayDropReaders) this.count("stalled readers dropped");
         else if (!EXPECTED_LOG.test(String(entry.message)))
           this.fail(new Violation("quiet", JSON.stringify(entry)));

@@ -34,6 +34,8 @@ export class Ledger {
   /** The text of every version of every row. */
   readonly versions = new Set<string>();
   crashes = 0;
+  /** Until a build has met a fault, every index is ready on waking, since the tables are small. */
+  hasBuildFailed = false;
 
   get head() {
     return this.states.at(-1)!;

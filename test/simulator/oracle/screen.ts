@@ -113,9 +113,9 @@ export class Screen {
     for (const token of tokens) if (state.applied.has(token)) return () => `${token} would count twice`;
     const reading = new Reading(state, pending);
     for (const shown of results) {
-      // A new index may take a few rounds to build. After healing this is no longer let pass.
-      if (!shown.isInStep || (state.version > 0 && (shown.value as any)?.error === "index_building"))
-        continue;
+      // After healing this is no longer let pass.
+      const awaitsIndex = this.#ledger.hasBuildFailed && (shown.value as any)?.error === "index_building";
+      if (!shown.isInStep || awaitsIndex) continue;
       const { name, args, value, page } = shown;
       const expected = (page ? new Reading(state) : reading).query(name, args, this.#viewer);
       const isRight = page ? isWindowOn(expected, shown, pending) : textOf(expected) === textOf(value);
