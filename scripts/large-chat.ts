@@ -50,7 +50,7 @@ try {
   });
   console.log(`opening the channel: ${openingMs} ms`);
 
-  for (const text of ["harbour", "ticket 500000", "500000"]) {
+  for (const text of ["ticket", "harbour", "ticket 500000", "500000"]) {
     await ada.getByLabel("Search").fill(text);
     await ada
       .getByText("Searching…")

@@ -10,16 +10,21 @@ const TYPING_PAUSE_MS = 200;
 export function Search({ channel, open }: { channel: Channel; open: Open }) {
   const [typed, setTyped] = useState("");
   const [text, setText] = useState("");
+  // A live search runs again after every message, so it lasts only while its hits show.
+  const [hasFocus, setHasFocus] = useState(false);
   useEffect(() => {
     const timer = setTimeout(() => setText(typed.trim()), TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [typed]);
   const { data: hits, error } = useQuery(
     api.messages.search,
-    text ? { channelId: channel.id, text } : "skip",
+    text && hasFocus ? { channelId: channel.id, text } : "skip",
   );
   return (
-    <search>
+    <search
+      onFocus={() => setHasFocus(true)}
+      onBlur={(event) => setHasFocus(event.currentTarget.contains(event.relatedTarget))}
+    >
       <input
         type="search"
         placeholder={`Search #${channel.name}`}
@@ -28,7 +33,7 @@ export function Search({ channel, open }: { channel: Channel; open: Open }) {
         value={typed}
         onChange={(event) => setTyped(event.target.value)}
       />
-      {typed.trim() && (
+      {hasFocus && typed.trim() && (
         // Safari gives a pressed button no focus, and the hits show only while this has it.
         <div className="hits" onMouseDown={(event) => event.preventDefault()}>
           {hits?.map((hit) => (
