@@ -12,6 +12,7 @@ const SILENT_TICKS_BEFORE_PING = 2;
 const SILENT_TICKS_BEFORE_DEAD = 4;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 15_000;
+const TRIES_BEFORE_REPORT = 4;
 const RENEWAL_LEAD_MS = 60_000;
 const SHORTEST_RENEWAL_MS = 1000;
 
@@ -48,6 +49,8 @@ export class Link {
   #attempt: Attempt | undefined;
   #failures = 0;
   #needsFreshToken = false;
+  /** A wrong url looks just like a dead network, so it is suggested once, and only if it has never worked. */
+  #isUrlSuspect = true;
   #cancelTimer: (() => void) | undefined;
   #cancelRenewal: (() => void) | undefined;
 
@@ -76,11 +79,12 @@ export class Link {
   /** Only a connection that has delivered something resets the backoff, not one that merely opened. */
   markHealthy(): void {
     this.#failures = 0;
+    this.#isUrlSuspect = false;
   }
 
   /** Gives up the socket, and tries again after a while. */
   readonly drop = (): void => {
-    const { runtime } = this.#environment;
+    const { runtime, socketUrl } = this.#environment;
     this.#abandon();
     if (this.#environment.isEnded) return;
     this.#cancelTimer = runtime.setTimer(
@@ -88,6 +92,13 @@ export class Link {
       backoffMs(runtime, this.#failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS),
     );
     this.#setStatus("disconnected");
+    if (!this.#isUrlSuspect || this.attemptNumber < TRIES_BEFORE_REPORT) return;
+    if (globalThis.navigator?.onLine === false) return;
+    this.#isUrlSuspect = false;
+    this.#environment.reportBackground({
+      kind: "connection",
+      message: `Could not reach ${socketUrl}. Check that url is the Worker's address, and see the Worker's log.`,
+    });
   };
 
   readonly #onOnline = (): void => {

@@ -1,7 +1,7 @@
 import { tableSpec, type Schema } from "../schema/schema.ts";
 import type { TableSpec } from "../schema/table.ts";
 import { RowMap } from "../values/collections.ts";
-import { fail } from "../values/errors.ts";
+import { fail, TidewireError } from "../values/errors.ts";
 import { keyIn, rangePast, rangeThrough, wholeIndex, type KeyRange } from "../values/key-range.ts";
 import { exceeded, type Limits } from "../values/limits.ts";
 import type { RowImage } from "../values/row-image.ts";
@@ -23,6 +23,8 @@ export interface ReaderOptions {
   assertReadable?: (range: KeyRange) => void;
   /** For readers that nothing will match against, so that a long one holds no memory. */
   untracked?: boolean;
+  /** Nothing awaits a call that outlives its handler, so the error alone would reach nobody. */
+  onLateUse?: (error: TidewireError) => void;
 }
 
 /** The reads of one run of a handler: it serves them, bounds them and records their keys. */
@@ -49,7 +51,12 @@ export class Reader {
 
   assertOpen(): void {
     if (!this.#closed) return;
-    fail("context_closed", "ctx was used after its handler finished. Await every call before returning.");
+    const error = new TidewireError(
+      "context_closed",
+      "ctx was used after its handler finished. Await every call before returning.",
+    );
+    this.#options.onLateUse?.(error);
+    throw error;
   }
 
   spec(table: string): TableSpec {

@@ -164,6 +164,8 @@ export class Tab {
     if (error.kind === "failed_mutation") {
       const { mutation, error: refusal } = error.info;
       world.checking(() => world.ledger.told(mutation.args.token, { status: "rejected", error: refusal }));
+    } else if (error.message.startsWith("Could not reach") && !this.client.hasServerData) {
+      // Right for a tab that has been cut off since it opened.
     } else if (this.isAlive && !awaitsIndex && !/Injected|authorize did not allow/.test(error.message)) {
       world.fail(new Violation("quiet", `${this.viewer.origin} reported ${error.kind}: ${error.message}`));
     }

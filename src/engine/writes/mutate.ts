@@ -75,6 +75,7 @@ async function runIntoBatch(
     assertReadable: core.reading.assertReadable,
     rowLimit: "mutationRowsRead",
     untracked: true,
+    onLateUse: (error) => core.report(error, path),
     nowMs,
     sequence: batch.sequence + 1,
     nextRowId: (table) => invocation.nextRowId(table),

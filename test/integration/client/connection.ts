@@ -18,6 +18,23 @@ describe("the connection", () => {
     expect(await nextDelay()).toBeLessThanOrEqual(200);
   });
 
+  test("a url that has never worked is reported once, and an outage is not", async () => {
+    async function reportsWhileDown({ store, clock, network }) {
+      const reports: unknown[] = [];
+      store.onBackgroundError((error) => reports.push(error));
+      await settle();
+      await clock.advance(120_000, () => network.attempts > 7);
+      return reports;
+    }
+    expect(await reportsWhileDown(openTab({ isUp: false }))).toEqual([
+      { kind: "connection", message: expect.stringMatching(/^Could not reach ws:.*Check that url/) },
+    ]);
+    const tab = await connectTab();
+    tab.network.cut();
+    expect(await reportsWhileDown(tab)).toEqual([]);
+    expect(tab.network.attempts).toBeGreaterThan(7);
+  });
+
   test("heartbeats keep an idle link, and notice a dead one within 20 s", async () => {
     const { store, clock, network } = await connectTab();
     for (let beats = 1; beats <= 3; beats++) {

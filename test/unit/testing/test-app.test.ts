@@ -22,6 +22,15 @@ const functions = {
   greeting: action({ handler: (ctx) => `${ctx.env.GREETING as string}, ${ctx.storeId}` }),
   refuse: mutation({ handler: () => Promise.reject(new AppError("closed", "We are closed.")) }),
   explode: mutation({ handler: () => Promise.reject(new Error("A bug.")) }),
+  hasty: mutation({
+    handler: (ctx) =>
+      void sleep(1).then(() =>
+        ctx
+          .table("notes")
+          .insert({ text: "late" })
+          .catch(() => {}),
+      ),
+  }),
   sleepy: query({ handler: () => sleep(50) }),
 };
 const base = {
@@ -46,6 +55,15 @@ test("calls run as the chosen principal, with the given env", async () => {
   expect(await t.as("ann").query(functions.whoami)).toEqual({ id: "ann", claims: {} });
   expect(await t.as(admin).client().query(api.whoami)).toEqual(admin);
   expect(await t.action(functions.greeting)).toBe("Hello, team-1");
+});
+
+test("a write that outlives its mutation is logged, since nobody awaits its error", async () => {
+  const t = start();
+  await t.mutation(functions.hasty);
+  await expect
+    .poll(() => t.logs)
+    .toMatchObject([{ source: "hasty", message: expect.stringContaining("Await every call") }]);
+  expect(await t.query(texts)).toEqual([]);
 });
 
 test("errors reach a test as they reach a caller, and the log has the rest", async () => {
