@@ -74,6 +74,12 @@ describeInBrowser("files in Chromium", () => {
     expect(await hasRun()).toBe(false);
   });
 
+  test("a text file shows its accents in a tab", async () => {
+    const { page, call } = await openPage("text");
+    await page.goto((await call("publish", "text/plain", "Café 🌊")).url);
+    expect(await page.locator("body").textContent()).toBe("Café 🌊");
+  });
+
   test("an uploaded script cannot be loaded as one", async () => {
     const { page, call, hasRun } = await openPage("scripts");
     const { id, url } = await call("publish", "text/javascript", SCRIPT);

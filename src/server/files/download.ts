@@ -9,8 +9,10 @@ const EMBEDDABLE_TYPE = /^(image\/|audio\/|video\/|font\/|application\/pdf$|text
 
 /** A file is a stranger's bytes on the app's own origin, so each of these alone keeps it from running. */
 function containmentHeaders(type: string): Record<string, string> {
+  // Without one, a browser takes text for a legacy encoding.
+  const charset = type.startsWith("text/") ? "; charset=utf-8" : "";
   return {
-    "Content-Type": EMBEDDABLE_TYPE.test(type) ? type : "application/octet-stream",
+    "Content-Type": EMBEDDABLE_TYPE.test(type) ? type + charset : "application/octet-stream",
     "Content-Disposition": INERT_TYPE.test(type) ? "inline" : "attachment",
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
