@@ -1,6 +1,7 @@
 import { IoGuard } from "../db/io-guard.ts";
+import type { FunctionDefinition } from "../schema/function-types.ts";
 import type { Principal } from "../schema/register.ts";
-import { Registry } from "../schema/registry.ts";
+import { walkFunctions } from "../schema/registry.ts";
 import { digestOf } from "../values/digest.ts";
 import { fail, messageOf, TidewireError } from "../values/errors.ts";
 import { DEFAULT_LIMITS, exceeded } from "../values/limits.ts";
@@ -70,7 +71,8 @@ export class Environment {
   readonly socketUrl: string;
   readonly partitionName: string;
   readonly schemaDigest: string;
-  readonly optimistic: Registry;
+  /** By path. */
+  readonly optimistic = new Map<string, FunctionDefinition>();
   readonly principal: Principal | null;
   readonly clientId: string;
   readonly backgroundErrors = new Emitter<BackgroundError>((callback) =>
@@ -99,7 +101,7 @@ export class Environment {
       spec.indexes,
     ]);
     this.schemaDigest = digestOf(JSON.stringify(shape));
-    this.optimistic = new Registry(options.optimistic ?? {});
+    walkFunctions(options.optimistic ?? {}, (names, fn) => this.optimistic.set(names.join("."), fn));
     this.clientId = runtime.randomId();
   }
 

@@ -127,7 +127,7 @@ export class Optimistic {
   async #run(mutation: QueuedMutation, source: RowSource): Promise<LocalRun | undefined> {
     const { optimistic, options, principal, guard } = this.#environment;
     const { path, args, calledAtMs: nowMs } = mutation;
-    const fn = optimistic.byPath.get(path);
+    const fn = optimistic.get(path);
     if (fn?.kind !== "mutation") return undefined;
     const invocation = new Invocation(principal?.id ?? null, mutation, nowMs);
     const nextRowId = (table: string): string => invocation.nextRowId(table);

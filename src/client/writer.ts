@@ -57,7 +57,7 @@ export class Writer {
     if (environment.isEnded) throw endedError();
     if (path.length > 1024) fail("invalid_argument", "A function's path has at most 1,024 characters.");
     const args = encodeWithin(orNoArguments(given), "args", "argumentBytes", this.limits);
-    const fn = optimistic.byPath.get(path);
+    const fn = optimistic.get(path);
     if (fn) parseArguments(fn, args);
     if (dedupeKey !== undefined && typeof dedupeKey !== "string")
       fail("invalid_argument", "pendingMutationDedupeKey must be a string.");

@@ -7,13 +7,28 @@ function isFolder(value: unknown): value is Record<string, unknown> {
   return isPlainObject(value) || Object.prototype.toString.call(value) === "[object Module]";
 }
 
-/** The functions in a tree of plain objects and module namespaces, by path. */
+/** Visits the functions in a tree of plain objects and module namespaces. */
+export function walkFunctions(
+  folder: object,
+  visit: (names: string[], fn: FunctionDefinition) => void,
+  names: string[] = [],
+  ancestors: unknown[] = [folder],
+): void {
+  for (const [name, value] of Object.entries(folder)) {
+    if (isFunctionDefinition(value)) visit([...names, name], value);
+    else if (isFolder(value) && !ancestors.includes(value)) {
+      walkFunctions(value, visit, [...names, name], [...ancestors, value]);
+    }
+  }
+}
+
+/** An app's functions, by path. */
 export class Registry {
   readonly byPath = new Map<string, FunctionDefinition>();
   readonly #paths = new Map<FunctionDefinition, string>();
 
   constructor(tree: object) {
-    this.#walk(tree, [], [tree]);
+    walkFunctions(tree, (names, fn) => this.#mount(names, fn));
   }
 
   pathOf(fn: FunctionDefinition): string {
@@ -28,15 +43,6 @@ export class Registry {
 
   has(fn: FunctionDefinition): boolean {
     return this.#paths.has(fn);
-  }
-
-  #walk(folder: object, names: string[], ancestors: unknown[]): void {
-    for (const [name, value] of Object.entries(folder)) {
-      if (isFunctionDefinition(value)) this.#mount([...names, name], value);
-      else if (isFolder(value) && !ancestors.includes(value)) {
-        this.#walk(value, [...names, name], [...ancestors, value]);
-      }
-    }
   }
 
   #mount(names: string[], fn: FunctionDefinition): void {
