@@ -50,10 +50,16 @@ export function pathTree(call?: (path: string, args: unknown[]) => unknown, path
   return new Proxy(call ? () => {} : {}, {
     get(_target, name) {
       if (name === PATH) return path;
-      if (typeof name === "symbol" || name === "then") return undefined;
+      // Awaiting, printing or serialising a node must not call the server.
+      if (name === Symbol.toPrimitive) return () => path;
+      if (typeof name === "symbol" || name === "then" || name === "toJSON") return undefined;
       return getOrCreate(children, name, () => pathTree(call, path ? `${path}.${name}` : name));
     },
-    apply: (_target, _self, args: unknown[]) => call?.(path, args),
+    // A function may be named apply. Its options have no length, unlike the list in a debouncer's fn.apply(this, list).
+    apply: (_target, self: () => unknown, args: [unknown, ArrayLike<unknown>?]): unknown =>
+      path.endsWith(".apply") && args[1]?.length !== undefined
+        ? Reflect.apply(self, args[0], args[1])
+        : call?.(path, args),
   });
 }
 

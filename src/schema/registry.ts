@@ -47,10 +47,10 @@ export class Registry {
 
   #mount(names: string[], fn: FunctionDefinition): void {
     const path = names.join(".");
-    if (names.some((name) => name === "then" || name.includes("."))) {
+    if (names.some((name) => name === "then" || name === "toJSON" || name.includes("."))) {
       fail(
         "invalid_definition",
-        `Rename "${path}": a name cannot have a dot, or be "then", which await calls.`,
+        `Rename "${path}": a name cannot have a dot, or be "then" or "toJSON", which JavaScript calls by itself.`,
       );
     }
     const other = this.#paths.get(fn);

@@ -44,6 +44,7 @@ test.each<[string, () => unknown]>([
   ["needs authorize", () => appWith({ authorize: undefined })],
   ['mounted as "a" and "b.c"', () => appWith({ functions: { a: fn, b: { c: fn } } })],
   ['"then"', () => appWith({ functions: { a: { ["th" + "en"]: fn } } })],
+  ['"toJSON"', () => appWith({ functions: { toJSON: fn } })],
   ['no limit "rows"', () => appWith({ limits: { rows: 1 } })],
   ["from 1 to 1800000", () => appWith({ limits: { rowBytes: 3e6 } })],
 ])("a definition is refused with: %s", (message, define) => {

@@ -1,0 +1,36 @@
+import { defineApp, defineSchema, functionsFor } from "tidewire";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { start } from "./backend/setup.ts";
+
+const schema = defineSchema({});
+const { mutation, action } = functionsFor(schema);
+const args = z.object({ text: z.string() });
+const jobs = {
+  echo: mutation({ args, handler: (_ctx, { text }) => text }),
+  apply: mutation({ args, handler: (_ctx, { text }) => `applied ${text}` }),
+  ping: action({ handler: () => "pong" }),
+};
+const open = (limits = {}) =>
+  start(defineApp({ schema, functions: { jobs }, authorize: () => true, limits }));
+const valueOf = async (call) => (await (await call).confirmed).value;
+
+test("a debouncer can call a function through apply, and a function can have that name", async () => {
+  const { mutate, action } = open().client();
+  expect(await valueOf(mutate.jobs.echo.apply(undefined, [{ text: "a" }]))).toBe("a");
+  expect(await action.jobs.ping.apply(undefined, [])).toBe("pong");
+  expect(await valueOf(mutate.jobs.apply({ text: "b" }, { pendingMutationDedupeKey: "b" }))).toBe(
+    "applied b",
+  );
+  expect(await valueOf(mutate.jobs.apply.apply(undefined, [{ text: "c" }]))).toBe("applied c");
+});
+
+test("serialising or printing a client calls nothing", async () => {
+  const t = open();
+  const store = t.client();
+  const usage = await t.measure(() => {
+    expect(JSON.parse(JSON.stringify(store))).toMatchObject({ state: "ready" });
+    expect(String(store.mutate.jobs.echo)).toBe("jobs.echo");
+  });
+  expect(usage.bytesFromClients).toBe(0);
+});
