@@ -188,8 +188,7 @@ export class ClientCore {
     if (frame.type === "resync") this.#replaceSession(true);
     else if (frame.type === "answer") this.environment.later(() => this.questions.receive(frame));
     else if (frame.type === "room") this.rooms.receive(frame);
-    else if (frame.type === "welcome")
-      this.writer.limits = { ...DEFAULT_LIMITS, argumentBytes: frame.argumentBytes };
+    else if (frame.type === "welcome") this.writer.limits = { ...DEFAULT_LIMITS, ...frame };
     else if (frame.type === undefined && this.#updateFrames.push(frame) && !frame.more) {
       const session = this.#session as Session;
       const frames = this.#updateFrames.splice(0);

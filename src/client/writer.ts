@@ -27,7 +27,7 @@ export class Writer {
   readonly queueChanged: Emitter<void>;
   /** Fires then too, and when a local run has written rows. */
   readonly pendingStateChanged: Emitter<void>;
-  /** The app's own limit, once the server has told it. */
+  /** The app's own limits on a call, once the server's welcome has told them. */
   limits = DEFAULT_LIMITS;
   readonly #environment: Environment;
   readonly #device: Device;

@@ -171,7 +171,7 @@ export type CloseReason = keyof typeof CLOSE_CODES;
 export type ServerFrame =
   | Update
   | RoomUpdate
-  | { type: "welcome"; lifetimeMs: number; argumentBytes: number }
+  | { type: "welcome"; lifetimeMs: number; argumentBytes: number; dedupeKeyBytes?: number }
   /** The store cannot vouch for what this client holds: say `hello` again. */
   | { type: "resync" }
   /** A piece of the text of a long frame. */

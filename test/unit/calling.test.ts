@@ -34,3 +34,11 @@ test("serialising or printing a client calls nothing", async () => {
   });
   expect(usage.bytesFromClients).toBe(0);
 });
+
+test("a client holds dedupe keys to the app's own limit", async () => {
+  const store = open({ dedupeKeyBytes: 4 }).client();
+  await store.waitForServerData();
+  const send = (key) => store.mutate.jobs.echo({ text: "a" }, { pendingMutationDedupeKey: key });
+  expect(await valueOf(send("1234"))).toBe("a");
+  await expect(send("12345")).rejects.toMatchObject({ data: { limit: "dedupeKeyBytes", maximum: 4 } });
+});

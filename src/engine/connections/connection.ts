@@ -102,7 +102,8 @@ export class Connection implements Recipient, PushSender {
     this.#isUpdateOpen = true;
     this.onReshaped();
     const lifetimeMs = this.attachment.expiresAtMs - runtime.nowMs();
-    this.send({ type: "welcome", lifetimeMs, argumentBytes: core.limits.argumentBytes });
+    const { argumentBytes, dedupeKeyBytes } = core.limits;
+    this.send({ type: "welcome", lifetimeMs, argumentBytes, dedupeKeyBytes });
   }
 
   /** After hibernation, when the saved session still describes the client. */
