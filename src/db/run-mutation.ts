@@ -3,7 +3,7 @@ import type { Scheduler } from "../schema/context-types.ts";
 import type { FileWriter } from "../schema/file-options.ts";
 import type { FunctionDefinition } from "../schema/function-types.ts";
 import type { Principal } from "../schema/register.ts";
-import { validate } from "../schema/validate.ts";
+import { takesUndefined, validate } from "../schema/validate.ts";
 import { encodeWithin } from "../values/codec.ts";
 import { fail } from "../values/errors.ts";
 import type { Invocation } from "../values/ids.ts";
@@ -34,8 +34,7 @@ export function checkAuth(fn: FunctionDefinition, principal: Principal | null): 
 export function checkReturns(fn: FunctionDefinition, result: unknown): unknown {
   if (!fn.returns) return result;
   // Returning nothing is returning null, unless the validator wants it absent.
-  const { optin, def } = fn.returns._zod;
-  const isAbsent = result === undefined && (optin !== undefined || ["void", "undefined"].includes(def.type));
+  const isAbsent = result === undefined && takesUndefined(fn.returns);
   return validate(fn.returns, isAbsent ? undefined : (result ?? null), "result", "invalid_value");
 }
 

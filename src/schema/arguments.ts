@@ -2,7 +2,7 @@ import { decode } from "../values/codec.ts";
 import { fail } from "../values/errors.ts";
 import { isJsonObject, type Json } from "../values/value.ts";
 import type { FunctionDefinition } from "./function-types.ts";
-import { validate } from "./validate.ts";
+import { takesUndefined, validate } from "./validate.ts";
 
 /** Arguments as sent, parsed for one run. A caller that passes none sends `{}`. */
 export function parseArguments(fn: FunctionDefinition, json: Json): unknown {
@@ -11,7 +11,7 @@ export function parseArguments(fn: FunctionDefinition, json: Json): unknown {
     if (isEmpty) return {};
     fail("invalid_argument", "This function takes no arguments. Declare them with args: z.object({ … }).");
   }
-  const isLeftOut = isEmpty && fn.args._zod.optin !== undefined;
+  const isLeftOut = isEmpty && takesUndefined(fn.args);
   return validate(fn.args, isLeftOut ? undefined : decode(json), "args", "invalid_argument");
 }
 

@@ -26,3 +26,7 @@ export function validate(validator: Validator, value: unknown, root: string, cod
   const summary = issues.map(({ path, message }) => `${formatPath(root, path)}: ${message}`).join("; ");
   return fail(code, summary, { issues });
 }
+
+export function takesUndefined({ _zod: { optin, def } }: Validator): boolean {
+  return optin !== undefined || ["void", "undefined"].includes(def.type);
+}

@@ -9,6 +9,7 @@ const args = z.object({ text: z.string() });
 const jobs = {
   echo: mutation({ args, handler: (_ctx, { text }) => text }),
   apply: mutation({ args, handler: (_ctx, { text }) => `applied ${text}` }),
+  bare: mutation({ args: z.void(), handler: () => "ran" }),
   ping: action({ handler: () => "pong" }),
 };
 const open = (limits = {}) =>
@@ -41,4 +42,8 @@ test("a client holds dedupe keys to the app's own limit", async () => {
   const send = (key) => store.mutate.jobs.echo({ text: "a" }, { pendingMutationDedupeKey: key });
   expect(await valueOf(send("1234"))).toBe("a");
   await expect(send("12345")).rejects.toMatchObject({ data: { limit: "dedupeKeyBytes", maximum: 4 } });
+});
+
+test("a function whose args are z.void() can be called", async () => {
+  expect(await valueOf(open().client({ optimistic: { jobs } }).mutate.jobs.bare())).toBe("ran");
 });
