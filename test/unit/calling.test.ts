@@ -1,4 +1,4 @@
-import { defineApp, defineSchema, functionsFor } from "tidewire";
+import { AppError, defineApp, defineSchema, functionsFor } from "tidewire";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { start } from "./backend/setup.ts";
@@ -10,6 +10,12 @@ const jobs = {
   echo: mutation({ args, handler: (_ctx, { text }) => text }),
   apply: mutation({ args, handler: (_ctx, { text }) => `applied ${text}` }),
   bare: mutation({ args: z.void(), handler: () => "ran" }),
+  refuse: mutation({
+    args,
+    handler: (_ctx, { text }) => {
+      throw new AppError(text, "Refused.");
+    },
+  }),
   ping: action({ handler: () => "pong" }),
 };
 const open = (limits = {}) =>
@@ -47,3 +53,16 @@ test("a client holds dedupe keys to the app's own limit", async () => {
 test("a function whose args are z.void() can be called", async () => {
   expect(await valueOf(open().client({ optimistic: { jobs } }).mutate.jobs.bare())).toBe("ran");
 });
+
+test.each(["index_building", "unavailable", "rate_limited"])(
+  "an AppError rejects its mutation, even as %s",
+  async (code) => {
+    const t = open();
+    const store = t.client();
+    const codes: string[] = [];
+    store.onFailedMutation(({ error }) => codes.push(error.code));
+    await store.mutate.jobs.refuse({ text: code });
+    await t.advance(1000);
+    expect([codes, store.getPendingCount()]).toEqual([[code], 0]);
+  },
+);

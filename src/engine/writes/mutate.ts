@@ -3,7 +3,7 @@ import { Transaction } from "../../db/transaction.ts";
 import type { Result } from "../../protocol/messages.ts";
 import type { FunctionDefinition } from "../../schema/function-types.ts";
 import type { Principal } from "../../schema/register.ts";
-import { TidewireError } from "../../values/errors.ts";
+import { AppError, TidewireError } from "../../values/errors.ts";
 import type { Invocation } from "../../values/ids.ts";
 import { exceeded } from "../../values/limits.ts";
 import type { RowChange } from "../../values/row-image.ts";
@@ -129,7 +129,8 @@ async function runIntoBatch(
     return { value };
   } catch (error) {
     if (sql.lastFault !== earlierFault) core.report(sql.lastFault, path);
-    const isBuilding = error instanceof TidewireError && error.code === "index_building";
+    const isBuilding =
+      error instanceof TidewireError && !(error instanceof AppError) && error.code === "index_building";
     if (isBuilding && hasCaller) throw error;
     const isPassing = sql.lastFault !== earlierFault || isBuilding;
     return isPassing ? "retry" : { error: core.errorForCaller(error, path) };
