@@ -15,7 +15,11 @@ import type { Schema } from "./schema.ts";
 import type { Validator } from "./validate.ts";
 
 type Auth = "required" | "optional";
-type Handled<Returns> = Returns extends Validator ? input<Returns> | Promise<input<Returns>> : unknown;
+/** Returning nothing is returning `null`. */
+type OrNothing<T> = null extends T ? T | void : T;
+type Handled<Returns> = Returns extends Validator
+  ? OrNothing<input<Returns>> | Promise<OrNothing<input<Returns>>>
+  : unknown;
 
 interface Options<Context, Args, Returns, Result, Internal, A> {
   /** Validates the arguments. Without it the function takes none. */

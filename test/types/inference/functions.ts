@@ -143,3 +143,8 @@ export const loop = mutation({
   },
 });
 holds<Same<ResultOf<typeof loop>, number>>();
+
+export const silent = mutation({ returns: z.null(), handler: async () => {} });
+holds<Same<ResultOf<typeof silent>, null>>();
+// @ts-expect-error: nothing is null, which is no number
+mutation({ returns: z.number(), handler: async () => {} });
