@@ -78,8 +78,9 @@ export function createStoreClass(app: App): StoreClass {
       if (!this.#slot.isRetired) this.#store.socketClosed(socket);
     }
 
-    override alarm(info?: AlarmInvocationInfo): Promise<void> {
-      return this.#store.onAlarm(info?.isRetry ?? false);
+    override async alarm(info?: AlarmInvocationInfo): Promise<void> {
+      // An alarm that a deletion cuts off comes again, and must not bring the store back.
+      if (this.#slot.exists) await this.#store.onAlarm(info?.isRetry ?? false);
     }
 
     async tidewireCall(callText: string): Promise<string> {

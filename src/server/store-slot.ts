@@ -2,7 +2,7 @@ import { Store } from "../engine/store.ts";
 import type { App } from "../schema/app.ts";
 import { fail } from "../values/errors.ts";
 import { listStore } from "./admin/listing.ts";
-import { continueAfterTombstone } from "./admin/tombstone.ts";
+import { continueAfterTombstone, hasTable } from "./admin/tombstone.ts";
 import { durableHost } from "./durable-host.ts";
 
 /** The Worker resets a retired object at once. This is for when it did not live to. */
@@ -22,8 +22,10 @@ export class StoreSlot {
     this.env = env;
   }
 
-  get isOpen(): boolean {
-    return this.#opened !== undefined;
+  /** False before the store's first use and after its deletion. Asking does not make it. */
+  get exists(): boolean {
+    // Looking for the table bills rows, which a dashboard would pay at every poll.
+    return this.#opened !== undefined || hasTable(this.state, "tidewire_format");
   }
 
   /** Opened on first use, so that a failure reaches the caller and the next event tries again. */

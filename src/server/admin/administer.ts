@@ -6,7 +6,6 @@ import { reportingHost } from "../bindings.ts";
 import type { StoreSlot } from "../store-slot.ts";
 import { parseJson } from "./input.ts";
 import { deleteStore, finishRestore, noSuchStore, startRestore } from "./lifecycle.ts";
-import { hasTable } from "./tombstone.ts";
 
 async function runOperation(slot: StoreSlot, name: string, input: unknown): Promise<Result> {
   slot.assertInService();
@@ -14,8 +13,7 @@ async function runOperation(slot: StoreSlot, name: string, input: unknown): Prom
   if (name === "restore") return startRestore(slot, input);
   if (name === "restore.finish") return finishRestore.run(slot.store, input);
   const operation = findOperation(name);
-  // Looking for the table bills rows, which a dashboard would pay at every poll.
-  if (!operation.createsStore && !slot.isOpen && !hasTable(slot.state, "tidewire_format")) noSuchStore(slot);
+  if (!operation.createsStore && !slot.exists) noSuchStore(slot);
   const result = await operation.run(slot.store, input);
   if (name === "status" && "value" in result && isJsonObject(result.value))
     result.value.databaseBytes = slot.state.storage.sql.databaseSize;

@@ -34,6 +34,11 @@ export class Store extends createStoreClass(app) {
       };
     super(state, env);
   }
+
+  /** RPC cannot reach `alarm` itself. */
+  soundAlarm() {
+    return this.alarm();
+  }
 }
 
 /** What the stores whose ids start with "counted" have done since the last time. */
@@ -53,6 +58,11 @@ function takeCounts() {
 const worker = createWorker(app);
 
 export default withDashboard({
-  fetch: (request, env) =>
-    new URL(request.url).pathname === "/counts" ? Response.json(takeCounts()) : worker.fetch(request, env),
+  async fetch(request, env) {
+    const { pathname, searchParams } = new URL(request.url);
+    if (pathname === "/counts") return Response.json(takeCounts());
+    if (pathname !== "/alarm") return worker.fetch(request, env);
+    await env.STORE.getByName(searchParams.get("store")).soundAlarm();
+    return new Response(null, { status: 204 });
+  },
 });
