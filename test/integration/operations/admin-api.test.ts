@@ -12,3 +12,18 @@ test("an alarm that outlives its store's deletion does not make the store again"
   expect((await fetch(`${workerd.url}/alarm?store=deleted`)).status).toBe(204);
   await expect(admin("deleted", "status")).rejects.toMatchObject({ code: "not_found" });
 });
+
+test.each([
+  ["is not UTF-8", '"Zoë"', "invalid_argument", /UTF-8/],
+  ["is nested without end", "[".repeat(100_000) + "]".repeat(100_000), "limit_exceeded", /nested/],
+])("a body that %s is refused, and nothing is stored", async (storeId, field, code, message) => {
+  const { admin, run, workerd } = deployment;
+  await run(storeId, "whoAmI");
+  const response = await fetch(`${workerd.url}/tidewire/admin/stores/${storeId}/rows.insert`, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${TOKEN}` },
+    body: Buffer.from(`{"table":"anything","value":{"field":${field}}}`, "latin1"),
+  });
+  expect(await response.json()).toMatchObject({ error: { code, message: expect.stringMatching(message) } });
+  expect((await admin(storeId, "rows.read", { table: "anything" })).rows).toEqual([]);
+});
