@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { walk } from "../../db/row-source.ts";
 import type { TableHandle } from "../../db/table-handle.ts";
 import type { RowPage, TableOutline } from "../../protocol/admin.ts";
+import { tableSpec } from "../../schema/schema.ts";
 import { decode } from "../../values/codec.ts";
 import { KEY_END, textKey } from "../../values/key-order.ts";
 import { narrow, wholeIndex } from "../../values/key-range.ts";
@@ -26,6 +27,8 @@ export function listTables({ core }: Store): TableOutline[] {
 export const readRows = operation(
   z.strictObject({ table: z.string(), idPrefix: z.optional(z.string()), below: z.optional(z.string()) }),
   ({ core }, { table, idPrefix = "", below }): RowPage => {
+    // Refuses a mistyped name. A table that has only left the schema can still be read.
+    if (!core.catalog.find(table)) tableSpec(core.app.schema, table);
     const start = textKey(idPrefix);
     const matching = narrow(wholeIndex(table), start, start + KEY_END);
     const range = narrow(matching, "", below === undefined ? KEY_END : textKey(below));

@@ -27,3 +27,10 @@ test.each([
   expect(await response.json()).toMatchObject({ error: { code, message: expect.stringMatching(message) } });
   expect((await admin(storeId, "rows.read", { table: "anything" })).rows).toEqual([]);
 });
+
+test("a mistyped table is not read as an empty one", async () => {
+  await deployment.run("mistyped", "whoAmI");
+  await expect(deployment.admin("mistyped", "rows.read", { table: "task" })).rejects.toThrow(
+    'no table "task"',
+  );
+});
