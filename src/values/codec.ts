@@ -94,6 +94,11 @@ export function encode(value: unknown, root: string, options: EncodeOptions = {}
 const ZONED_ISO_DATE = /^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 
+/** `Date` alone would take 30 February for a day in March. */
+function isDateText(text: string): boolean {
+  return ZONED_ISO_DATE.test(text) && new Date(text.slice(0, 10)).getUTCDate() === Number(text.slice(8, 10));
+}
+
 function malformed(tag: string, expected: string): never {
   fail("invalid_value", `"${tag}" takes ${expected}.`);
 }
@@ -101,9 +106,9 @@ function malformed(tag: string, expected: string): never {
 /** The value that a tagged object stands for, or `undefined` for an ordinary object. */
 export function decodeTagged({ $date, $int64, $bytes, $number }: JsonObject): Value | undefined {
   if ($date !== undefined) {
-    const readable = typeof $date === "number" || (typeof $date === "string" && ZONED_ISO_DATE.test($date));
+    const readable = typeof $date === "number" || (typeof $date === "string" && isDateText($date));
     const date = new Date(readable ? $date : NaN);
-    if (Number.isNaN(date.getTime())) malformed("$date", "milliseconds, or an ISO 8601 time with a zone");
+    if (Number.isNaN(date.getTime())) malformed("$date", "milliseconds, or a real ISO 8601 time with a zone");
     return date;
   }
   if ($int64 !== undefined) {

@@ -65,6 +65,12 @@ test.each([{ $date: "yesterday" }, { $int64: 1 }, { $bytes: "!" }, { $number: "1
   (json) => expect(() => decode(json as never)).toThrow(expect.objectContaining({ code: "invalid_value" })),
 );
 
+test("a date's text must name a day that exists", () => {
+  for (const day of ["2023-02-29", "2024-02-30", "2024-04-31"])
+    expect(() => decode({ $date: `${day}T12:00:00Z` })).toThrow('"$date" takes');
+  expect(decode({ $date: "2024-02-29T23:30:00-01:00" })).toEqual(new Date(Date.UTC(2024, 2, 1, 0, 30)));
+});
+
 /** Mostly the same value, so that patches go deep. */
 function changed(random: Random, value) {
   if (random.chance(0.1)) return randomValue(random, 2);
