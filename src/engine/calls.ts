@@ -3,6 +3,7 @@ import { fail } from "../values/errors.ts";
 import { secureHash } from "../values/ids.ts";
 import { DAY_MS } from "../values/runtime.ts";
 import { canonicalText, type Json } from "../values/value.ts";
+import { decodeError } from "../values/wire-error.ts";
 import type { Core } from "./core.ts";
 import { UNAVAILABLE } from "./report.ts";
 import { queryOnce } from "./run-query.ts";
@@ -107,9 +108,11 @@ export class Calls {
           );
         }
         if (earlier) return earlier.result;
-        const result = await run();
-        if (result !== "retry") committer.putRecord(key, { fingerprint, result }, IDEMPOTENCY_RECORD_MS);
-        return orUnavailable(result);
+        const result = orUnavailable(await run());
+        // An error that asks for a retry had no effect, and keeping it would fail every retry.
+        if ("value" in result || !decodeError(result.error).retryable)
+          committer.putRecord(key, { fingerprint, result }, IDEMPOTENCY_RECORD_MS);
+        return result;
       },
       call.args,
     );

@@ -1,4 +1,4 @@
-import { defineApp, defineSchema, defineTable, functionsFor } from "tidewire";
+import { AppError, defineApp, defineSchema, defineTable, functionsFor } from "tidewire";
 import { createTestApp } from "tidewire/testing";
 import { expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
@@ -15,7 +15,14 @@ const increment = functionsFor(schema).mutation({
     return { count, padding: "x".repeat(paddingChars) };
   },
 });
-const app = defineApp({ schema, functions: { increment }, authorize: () => true });
+const refuseAtZero = functionsFor(schema).mutation({
+  args: z.object({ code: z.string() }),
+  handler: async (ctx, { code }) => {
+    if (!(await ctx.table("counters").get("a"))) throw new AppError(code, "Not yet.");
+    return "done";
+  },
+});
+const app = defineApp({ schema, functions: { increment, refuseAtZero }, authorize: () => true });
 
 function start() {
   const t = createTestApp(app);
@@ -42,6 +49,16 @@ test("a carried record expires like any other", async () => {
   expect(await countFor("key")).toBe(1);
   await t.advance(2000);
   expect(await countFor("key")).toBe(2);
+});
+
+test("a key keeps a final rejection, but not one that tells the caller to try again", async () => {
+  const { t } = start();
+  const outcomeOf = (code: string) =>
+    t.mutation(refuseAtZero, { code }, { idempotencyKey: code }).catch((error) => error.code);
+  const codes = ["sold_out", "rate_limited", "unavailable"];
+  expect(await Promise.all(codes.map(outcomeOf))).toEqual(codes);
+  await t.mutation(increment, {});
+  expect(await Promise.all(codes.map(outcomeOf))).toEqual(["sold_out", "done", "done"]);
 });
 
 test("a record too large to carry replaces the carried one of its key", async () => {
