@@ -1,6 +1,5 @@
 import { checkId } from "../db/table-handle.ts";
 import { admit } from "../engine/admit.ts";
-import { report, UNAVAILABLE } from "../engine/report.ts";
 import { hasOnlyFiniteNumbers, isShallow } from "../protocol/parse-frame.ts";
 import type { App } from "../schema/app.ts";
 import { fail } from "../values/errors.ts";
@@ -8,7 +7,7 @@ import { exceeded, type Limits } from "../values/limits.ts";
 import type { Json } from "../values/value.ts";
 import { reportingHost, storeStub } from "./bindings.ts";
 import { bearerToken, errorResponse, resultResponse } from "./http.ts";
-import { callStore } from "./store-object.ts";
+import { callStore, unanswered } from "./store-object.ts";
 
 async function readArguments(request: Request, limits: Limits): Promise<Json> {
   const chunks: Uint8Array[] = [];
@@ -61,6 +60,6 @@ export async function callRoute(
     const { principal } = admission;
     return resultResponse(await callStore(store, { path, args, principal, trusted: false, idempotencyKey }));
   } catch (error) {
-    return errorResponse({ ...UNAVAILABLE, data: { requestId: report(app, host, error, path) } });
+    return errorResponse(unanswered(app, host, error, path));
   }
 }

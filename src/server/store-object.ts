@@ -1,8 +1,11 @@
 import type { FileRequest } from "../engine/files/file-requests.ts";
+import { report, type ReportingHost } from "../engine/report.ts";
 import type { StoreListing } from "../protocol/admin.ts";
 import type { Result } from "../protocol/messages.ts";
+import type { App } from "../schema/app.ts";
 import type { FunctionKind } from "../schema/function-types.ts";
 import type { Json } from "../values/value.ts";
+import type { WireError } from "../values/wire-error.ts";
 import type { DirectoryRequest } from "./admin/directory.ts";
 
 /** Carries an `Admission` from the Worker to the object, on a request that the Worker builds from nothing. */
@@ -31,4 +34,14 @@ export interface StoreObject {
 
 export async function callStore(store: StoreObject, call: RemoteCall): Promise<Result> {
   return JSON.parse(await store.tidewireCall(JSON.stringify(call))) as Result;
+}
+
+/** Logs why a request to a store's object failed, and gives what its caller is told. */
+export function unanswered(app: App, host: ReportingHost, error: unknown, source: string): WireError {
+  return {
+    code: "unavailable",
+    message:
+      "The store did not answer, and the call may have run. A mutation is safe to repeat if it had an idempotency key.",
+    data: { requestId: report(app, host, error, source) },
+  };
 }

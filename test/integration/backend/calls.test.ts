@@ -1,4 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { createClient } from "tidewire/client";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { schema } from "./app.ts";
 import { api, getJson, openStore, workerd } from "./stage.ts";
 
 describe("the call route, mounted beside Hono", () => {
@@ -60,6 +62,15 @@ describe("the call route, mounted beside Hono", () => {
     expect(await record("other", "ann")).toMatchObject({ status: 409, error: { code: "conflict" } });
     await record("bob's", "bob");
     expect(await store.eventNames()).toEqual(["once", "bob's"]);
+  });
+
+  test("a call that a reset cuts off says that it may have run", async () => {
+    const store = openStore();
+    await expect(store.call("extras.recordThenReset")).rejects.toMatchObject({
+      code: "unavailable",
+      message: expect.stringContaining("may have run"),
+    });
+    expect(await store.eventNames()).toEqual(["written"]);
   });
 
   test("an allowed origin passes the preflight, and can read errors too", async () => {

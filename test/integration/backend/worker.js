@@ -28,9 +28,18 @@ const poison = mutation({
   },
 });
 
+const recordThenReset = action({
+  handler: async (ctx) => {
+    await ctx.runMutation(events.recordInternally, { name: "written" });
+    await states.get(ctx.storeId).storage.sync();
+    states.get(ctx.storeId).abort();
+  },
+});
+
 const extras = {
   deliver,
   poison,
+  recordThenReset,
   send: mutation({
     args: z.object({ to: z.string(), name: z.string() }),
     handler: (ctx, letter) => ctx.scheduler.runAfter(0, deliver, letter),
@@ -62,6 +71,11 @@ export class Store extends meterStore(createStoreClass(app)) {
     states.set(state.id.name, state);
   }
 
+  tidewireKick(principalId, reason) {
+    if (principalId === "resetting") this.ctx.abort();
+    return super.tidewireKick(principalId, reason);
+  }
+
   failedJobs() {
     return this.ctx.storage.sql
       .exec("SELECT path, error FROM tidewire_jobs WHERE run_at_ms IS NULL")
@@ -80,6 +94,10 @@ router.post("/webhook/:store", async (c) => {
   const store = getStore(app, c.env, c.req.param("store"));
   await store.mutation(events.recordInternally, { name }, { idempotencyKey: id });
   return c.body(null, 204);
+});
+router.get("/kick/:store", async (c) => {
+  const store = getStore(app, c.env, c.req.param("store"));
+  return c.json(await store.kick(c.req.query("user")).catch(({ name, code }) => ({ name, code })));
 });
 router.get("/trusted", async (c) => {
   const store = getStore(app, c.env, "closed", { principal: { id: "robot" } });
