@@ -1,7 +1,6 @@
 import { checkId } from "../db/table-handle.ts";
 import { valueOrThrow } from "../engine/actions.ts";
 import { checkStoreId, encodePrincipal } from "../engine/admit.ts";
-import { report, UNAVAILABLE } from "../engine/report.ts";
 import type { App } from "../schema/app.ts";
 import { orNoArguments } from "../schema/arguments.ts";
 import type {
@@ -13,8 +12,10 @@ import type {
 } from "../schema/function-types.ts";
 import type { Principal } from "../schema/register.ts";
 import { encode } from "../values/codec.ts";
+import { fail } from "../values/errors.ts";
+import { decodeError } from "../values/wire-error.ts";
 import { reportingHost, storeStub } from "./bindings.ts";
-import { callStore } from "./store-object.ts";
+import { callStore, unanswered } from "./store-object.ts";
 
 /** With a key, a repeated mutation gets the first one's outcome and has no second effect. */
 export interface CallOptions {
@@ -51,17 +52,25 @@ export function getStore(
       const args = encode(orNoArguments(given), "args", { limits });
       const call = { path: app.registry.pathOf(fn), kind, args, principal, trusted: true, idempotencyKey };
       // A stub stays broken after its object resets, so each call takes a new one.
-      const result = await callStore(storeStub(env, storeId), call).catch((error: unknown) => {
-        const requestId = report(app, reportingHost(env, storeId), error, call.path);
-        return { error: { ...UNAVAILABLE, data: { requestId } } };
-      });
+      const result = await callStore(storeStub(env, storeId), call).catch((error: unknown) => ({
+        error: unanswered(app, reportingHost(env, storeId), error, call.path),
+      }));
       return valueOrThrow(result);
     }) as unknown as Caller<Kind, Options>;
   return {
     query: caller("query"),
     mutation: caller("mutation"),
     action: caller("action"),
-    kick: async (principalId, reason = "Kicked by the app.") =>
-      storeStub(env, storeId).tidewireKick(principalId, reason),
+    async kick(principalId, reason = "Kicked by the app.") {
+      // `undefined` would match every client that has no principal.
+      if (typeof principalId !== "string")
+        fail("invalid_argument", "kick takes a principal's id, as a string.");
+      const store = storeStub(env, storeId);
+      try {
+        return await store.tidewireKick(principalId, reason);
+      } catch (error) {
+        throw decodeError(unanswered(app, reportingHost(env, storeId), error, "kick"));
+      }
+    },
   };
 }

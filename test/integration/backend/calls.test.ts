@@ -99,6 +99,17 @@ describe("getStore", () => {
     });
   });
 
+  test("kick fails as other calls do, and a missing id does not stand for every anonymous client", async () => {
+    const { id } = openStore();
+    const client = createClient({ url: workerd.url, store: id, schema });
+    onTestFinished(() => client.dispose());
+    await client.pullOrThrow();
+    expect([await getJson(`/kick/${id}`), await getJson(`/kick/${id}?user=resetting`)]).toEqual([
+      { name: "TidewireError", code: "invalid_argument" },
+      { name: "TidewireError", code: "unavailable" },
+    ]);
+  });
+
   test("a webhook that is delivered twice writes once, and subscribers see it", async () => {
     const store = openStore();
     const watch = store.connect().client.watch(api.events.list);
