@@ -20,6 +20,8 @@ export function entryKeyOf(spec: TableSpec, row: AnyRow): EntryKey {
 
 function checkOptions({ prefix, exactSortKey, cursor, limit, aroundCursor }: ScanOptions): void {
   const refuse = (problem: string): never => fail("invalid_argument", `scan: ${problem}.`);
+  // A string has neither field, so it would select every row.
+  if (typeof prefix === "string") refuse("prefix is { sortKey?, itemKey? }");
   if (exactSortKey !== undefined && prefix?.sortKey !== undefined) {
     refuse("give exactSortKey or prefix.sortKey, not both");
   }

@@ -89,6 +89,7 @@ describe("scan", () => {
   );
 
   test.each<ScanOptions>([
+    { prefix: "a" as never },
     { exactSortKey: "a", prefix: { sortKey: "a" } },
     { cursor: "$first", limit: 1, aroundCursor: { before: 1, after: 1 } },
     { aroundCursor: { before: 1, after: 1 } },
