@@ -20,7 +20,7 @@ interface Answers {
   "rows.insert": string;
   "rows.replace": null;
   "rows.delete": boolean;
-  "migrations.retry": { retried: number };
+  "migrations.retry": { retried: boolean };
 }
 
 /** Runs one of a store's operations. */

@@ -72,7 +72,10 @@ export const app = defineApp({
     migration({
       name: "trim-titles",
       table: "tasks",
-      eachRow: (ctx, { id, title }) => ctx.table("tasks").update(id, { title: title.trim() }),
+      eachRow(ctx, { id, title }) {
+        if (title.trim() === "") throw new Error("The title is blank.");
+        return ctx.table("tasks").update(id, { title: title.trim() });
+      },
     }),
   ],
   authenticate: ({ token }) => (token ? { id: token } : null),

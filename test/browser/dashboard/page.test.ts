@@ -77,6 +77,23 @@ describeInBrowser("the dashboard", () => {
     expect(await page.getByLabel("Admin token").inputValue()).toBe("");
   });
 
+  test("does not send the token over plain HTTP to another machine", async () => {
+    const { url } = deployment.workerd;
+    const elsewhere = "http://dashboard.invalid";
+    const paths: string[] = [];
+    // The page's requests never leave the browser: the test answers them from the local Worker.
+    await page.route(`${elsewhere}/**`, async (route) => {
+      const { pathname } = new URL(route.request().url());
+      paths.push(pathname);
+      await route.fulfill({ response: await route.fetch({ url: url + pathname }) });
+    });
+    onTestFinished(() => page.unrouteAll());
+    await visit("", elsewhere);
+    await signIn(page, TOKEN);
+    await expect.poll(alertOn(page)).toMatch("would travel unencrypted");
+    expect(paths).toEqual(["/tidewire/dashboard"]);
+  });
+
   test("is in the notes example, and says so when the admin API is off", async () => {
     const notes = await startWorkerd({ entry: "examples/notes/backend/worker.ts" });
     onTestFinished(notes.stop);
@@ -223,6 +240,25 @@ describeInBrowser("the dashboard", () => {
     await connect("status", "ann");
     await connect("status", "ann");
     await expect.poll(cellsIn(page, "Connections")).toEqual([["ann", "2"]]);
+  });
+
+  test("names the row that stopped a migration, and retries it once that is mended", async () => {
+    const { admin, run } = deployment;
+    await run("unmigrated", "tasks.add", { id: "a", project: "home", title: " " });
+    await fetch(`${deployment.workerd.url}/forget-migrations?store=unmigrated`);
+    await deployment.workerd.evict("unmigrated");
+    await openStore("unmigrated", "status");
+    await expect
+      .poll(cellsIn(page, "Migrations"))
+      .toEqual([["trim-titles", "failed", 'Row "a" of tasks: The title is blank.', "0"]]);
+
+    await run("unmigrated", "tasks.change", { id: "a", title: " Sweep " });
+    await press(page, "Retry");
+    await page.getByRole("button", { name: "Retry" }).waitFor({ state: "detached" });
+    await expect.poll(() => admin("unmigrated", "migrations")).toMatchObject([{ state: "done" }]);
+    await press(page, "Refresh");
+    await expect.poll(cellsIn(page, "Migrations")).toEqual([["trim-titles", "done", "", "1"]]);
+    expect((await run("unmigrated", "tasks.get", { id: "a" })).title).toBe("Sweep");
   });
 
   test("keeps stored text as text, wherever it shows", async () => {

@@ -39,6 +39,11 @@ export class Store extends createStoreClass(app) {
   soundAlarm() {
     return this.alarm();
   }
+
+  /** At its next waking, the store is as one from before the app had migrations. */
+  forgetMigrations() {
+    this.ctx.storage.sql.exec("DELETE FROM tidewire_records WHERE key GLOB 'migration:*'");
+  }
 }
 
 /** What the stores whose ids start with "counted" have done since the last time. */
@@ -61,8 +66,9 @@ export default withDashboard({
   async fetch(request, env) {
     const { pathname, searchParams } = new URL(request.url);
     if (pathname === "/counts") return Response.json(takeCounts());
-    if (pathname !== "/alarm") return worker.fetch(request, env);
-    await env.STORE.getByName(searchParams.get("store")).soundAlarm();
+    const method = { "/alarm": "soundAlarm", "/forget-migrations": "forgetMigrations" }[pathname];
+    if (!method) return worker.fetch(request, env);
+    await env.STORE.getByName(searchParams.get("store"))[method]();
     return new Response(null, { status: 204 });
   },
 });
