@@ -106,7 +106,7 @@ export function createStoreClass(app: App): StoreClass {
     }
 
     tidewireKick(principalId: string, reason: string): number {
-      return this.#store.kick(principalId, reason);
+      return this.#slot.exists ? this.#store.kick(principalId, reason) : 0;
     }
   };
 }

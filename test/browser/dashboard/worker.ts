@@ -1,5 +1,5 @@
 import { withDashboard } from "tidewire/dashboard";
-import { createStoreClass, createWorker } from "tidewire/server";
+import { createStoreClass, createWorker, getStore } from "tidewire/server";
 import { app } from "./app.ts";
 
 // Local workerd runs the Worker and its objects in one isolate, so they share these counts.
@@ -66,6 +66,8 @@ export default withDashboard({
   async fetch(request, env) {
     const { pathname, searchParams } = new URL(request.url);
     if (pathname === "/counts") return Response.json(takeCounts());
+    if (pathname === "/kick")
+      return Response.json(await getStore(app, env, searchParams.get("store")).kick("ann"));
     const method = { "/alarm": "soundAlarm", "/forget-migrations": "forgetMigrations" }[pathname];
     if (!method) return worker.fetch(request, env);
     await env.STORE.getByName(searchParams.get("store"))[method]();

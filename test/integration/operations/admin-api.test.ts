@@ -13,6 +13,11 @@ test("an alarm that outlives its store's deletion does not make the store again"
   await expect(admin("deleted", "status")).rejects.toMatchObject({ code: "not_found" });
 });
 
+test("kicking a user out of a store that does not exist does not make it", async () => {
+  expect(await (await fetch(`${deployment.workerd.url}/kick?store=absent`)).json()).toBe(0);
+  await expect(deployment.admin("absent", "status")).rejects.toMatchObject({ code: "not_found" });
+});
+
 test.each([
   ["is not UTF-8", '"Zoë"', "invalid_argument", /UTF-8/],
   ["is nested without end", "[".repeat(100_000) + "]".repeat(100_000), "limit_exceeded", /nested/],
