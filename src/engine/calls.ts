@@ -56,6 +56,7 @@ export class Calls {
             result = { error: core.errorForCaller(error, source) };
           }
           if (core.sql.lastFault !== earlierFault && "error" in result) result = { error: UNAVAILABLE };
+          this.#queue.holdAnswer(JSON.stringify(result).length);
           this.#committer.batch.listeners.push((committed) =>
             resolve(committed ? result : { error: UNAVAILABLE }),
           );

@@ -2,6 +2,8 @@ import type { Core } from "./core.ts";
 
 /** What waits is held parsed, at a few times this size. */
 const MAX_WAITING_CHARS = 16 * 2 ** 20;
+/** Answers leave only when their round ends, so one that has made this much leaves the rest to the next. */
+const ROUND_ANSWER_CHARS = 8 * 2 ** 20;
 
 export interface Task {
   /** The size of the input that it holds until its round ends. */
@@ -30,6 +32,7 @@ export class WorkQueue {
   readonly #steps: RoundSteps;
   #tasks: Task[] = [];
   #waitingChars = 0;
+  #answerChars = 0;
   #state: "idle" | "scheduled" | "running" | "running_again" = "idle";
 
   constructor(core: Core, steps: RoundSteps) {
@@ -51,6 +54,11 @@ export class WorkQueue {
     this.wake();
   }
 
+  /** Call from a task, with the size of the answer that it has made. */
+  holdAnswer(chars: number): void {
+    this.#answerChars += chars;
+  }
+
   /** Asks for a round, even with no task in it. */
   wake(): void {
     if (this.#state === "running") this.#state = "running_again";
@@ -63,10 +71,16 @@ export class WorkQueue {
     this.#state = "running";
     const tasks = this.#tasks;
     this.#tasks = [];
+    this.#answerChars = 0;
     try {
       await this.#steps.begin();
-      for (const task of tasks) {
-        await task.run();
+      for (let index = 0; index < tasks.length; index++) {
+        if (this.#answerChars >= ROUND_ANSWER_CHARS) {
+          this.#tasks = tasks.splice(index).concat(this.#tasks);
+          this.wake();
+          break;
+        }
+        await tasks[index]!.run();
         this.#steps.afterTask();
       }
       await this.#steps.finish();

@@ -1,7 +1,8 @@
 import { AppError, defineApp, defineSchema, defineTable, functionsFor } from "tidewire";
 import { createTestApp } from "tidewire/testing";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
+import { Committer } from "../../src/engine/writes/committer.ts";
 import { RecentRows } from "../../src/engine/writes/recent-rows.ts";
 import { RowImage } from "../../src/values/row-image.ts";
 import { DAY_MS } from "../../src/values/runtime.ts";
@@ -73,6 +74,20 @@ test("a record too large to carry replaces the carried one of its key", async ()
     counts.push(((await confirmed) as { value: { count: number } }).value.count);
   }
   expect(counts).toEqual([1, 2, 3, 4]);
+});
+
+test("A4 large answers are spread over rounds, in the order of their calls", async () => {
+  const { t } = start();
+  const commit = vi.spyOn(Committer.prototype, "commit");
+  onTestFinished(() => commit.mockRestore());
+  const call = async () => {
+    const { count } = await t.mutation(increment, { paddingChars: 2 ** 20 });
+    return { count, commits: commit.mock.calls.length };
+  };
+  const answers = await Promise.all(Array.from({ length: 20 }, call));
+  expect(answers.map(({ count }) => count)).toEqual(answers.map((_, index) => index + 1));
+  const together = Map.groupBy(answers, ({ commits }) => commits).values();
+  expect(Array.from(together, ({ length }) => length)).toEqual([8, 8, 4]);
 });
 
 test("recent rows spare a read until they are deleted or outgrow their share", () => {
