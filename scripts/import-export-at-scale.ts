@@ -18,6 +18,8 @@ const ROWS = Number(process.argv[2] ?? 1_000_000);
 const MERGED_ROWS = Math.min(ROWS, 100_000);
 /** Well under the size of the table, so that holding it in memory would end the process. */
 const HEAP_MB = 64;
+/** A young generation that may outgrow the old would make every collection a full one. */
+const NODE_FLAGS = [`--max-old-space-size=${HEAP_MB}`, "--max-semi-space-size=8"];
 const SAMPLE_MS = 500;
 const TOKEN = crypto.randomUUID();
 
@@ -78,15 +80,11 @@ function childUsage() {
 
 async function tidewire(...args: string[]) {
   const startedMs = performance.now();
-  const child = spawn(
-    process.execPath,
-    [`--max-old-space-size=${HEAP_MB}`, join(repositoryRoot, "src/cli/main.ts"), ...args],
-    {
-      cwd: folder,
-      env: { ...process.env, TIDEWIRE_URL: workerd.url, TIDEWIRE_ADMIN_TOKEN: TOKEN },
-      stdio: ["ignore", "inherit", "inherit"],
-    },
-  );
+  const child = spawn(process.execPath, [...NODE_FLAGS, join(repositoryRoot, "src/cli/main.ts"), ...args], {
+    cwd: folder,
+    env: { ...process.env, TIDEWIRE_URL: workerd.url, TIDEWIRE_ADMIN_TOKEN: TOKEN },
+    stdio: ["ignore", "inherit", "inherit"],
+  });
   const cpuBeforeSeconds = childUsage().find(({ name }) => name?.endsWith("workerd"))!.cpuSeconds;
   const peakMib = { command: 0, workerd: 0 };
   const cpuSeconds = { command: 0, workerd: 0 };
