@@ -79,7 +79,6 @@ export class Link {
   /** Only a connection that has delivered something resets the backoff, not one that merely opened. */
   markHealthy(): void {
     this.#failures = 0;
-    this.#isUrlSuspect = false;
   }
 
   /** Gives up the socket, and tries again after a while. */
@@ -192,7 +191,7 @@ export class Link {
     else {
       this.#owner.onFrame(frame);
       if (frame.type !== "welcome") return;
-      this.#needsFreshToken = false;
+      this.#needsFreshToken = this.#isUrlSuspect = false;
       const { lifetimeMs } = frame;
       const leadMs = Math.min(RENEWAL_LEAD_MS, lifetimeMs / 4) * (1 - this.#environment.runtime.random() / 2);
       this.#renewIn(Math.max(SHORTEST_RENEWAL_MS, lifetimeMs - leadMs));

@@ -25,8 +25,10 @@ export interface SubscribeOptions<Result = unknown> {
   onError?: (error: TidewireError) => unknown;
 }
 
-export function sorted(data: unknown, sort: unknown): unknown {
-  return sort && Array.isArray(data) ? (data as unknown[]).toSorted(sort as () => number) : data;
+/** A result is shared and frozen, so each reader of a list gets a copy that it may reorder. */
+export function ownList(data: unknown, sort?: unknown): unknown {
+  if (!Array.isArray(data)) return data;
+  return sort ? data.toSorted(sort as () => number) : data.slice();
 }
 
 export function encodeArguments(args: unknown): Json {
@@ -73,7 +75,8 @@ export function subscribeToQuery(
     const previous = told;
     const { status, data, error } = (told = watch.current());
     if (status === "loading") return undefined;
-    if (!error) return isForced || !Object.is(data, previous.data) ? callback(sorted(data, sort)) : undefined;
+    if (!error)
+      return isForced || !Object.is(data, previous.data) ? callback(ownList(data, sort)) : undefined;
     return onError
       ? onError(error)
       : core.environment.reportBackground({ kind: "subscription", message: error.message });
@@ -103,7 +106,7 @@ export async function queryOnce(core: ClientCore, ref: unknown, args: unknown): 
     await core.pull(`The query "${result.path}"`, isFinal);
     const { data, error } = await environment.inTurn(() => local.stateOf(result));
     if (error) throw error;
-    return data;
+    return ownList(data);
   } finally {
     stop();
   }

@@ -1,7 +1,7 @@
 import { useMemo, useSyncExternalStore } from "react";
 import type { QueryState } from "../client/event-types.ts";
 import { LOADING } from "../client/local-state.ts";
-import { sorted, type SubscribeOptions } from "../client/named-queries.ts";
+import { ownList, type SubscribeOptions } from "../client/named-queries.ts";
 import type { FunctionRef } from "../schema/api.ts";
 import type { ArgsOf, ArgsParameter, ResultOf } from "../schema/function-types.ts";
 import { useOptionalStore } from "./context.ts";
@@ -28,9 +28,9 @@ export function useQuery<F extends FunctionRef<"query">>(
   const state = useSyncExternalStore(watch?.subscribe ?? noSubscription, watch?.current ?? loading, loading);
   const { sort, initialData } = options ?? {};
   const fallback = state === LOADING && args !== "skip" ? initialData : undefined;
-  return useMemo(() => {
-    const shown: QueryState =
-      fallback === undefined ? state : { status: "cached", data: fallback, error: undefined };
-    return (sort ? { ...shown, data: sorted(shown.data, sort) } : shown) as QueryState<ResultOf<F>>;
-  }, [state, sort, fallback]);
+  const status = fallback === undefined ? state.status : "cached";
+  const shared = fallback === undefined ? state.data : fallback;
+  const data = useMemo(() => ownList(shared, sort), [shared, sort]);
+  const { error } = state;
+  return useMemo(() => ({ status, data, error }) as QueryState<ResultOf<F>>, [status, data, error]);
 }

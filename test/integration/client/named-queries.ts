@@ -15,6 +15,17 @@ describe("named queries", () => {
     expect(await store.query(api.noteCount)).toBe(1);
   });
 
+  test("a reader may reorder its list, and no other reader's changes", async () => {
+    await elsewhere((mutate) => Promise.all([mutate.put(note("a", 1)), mutate.put(note("b", 2))]));
+    const { store } = openTab();
+    const shown: unknown[] = [];
+    for (let count = 0; count < 2; count++)
+      store.subscribe(api.notes, { color: "red" }, (rows) => shown.push(idsOf(rows.reverse())));
+    expect(idsOf((await store.query(api.notes, { color: "red" })).reverse())).toBe("b a");
+    await settle();
+    expect(shown).toEqual(["b a", "b a"]);
+  });
+
   test("subscribe sorts, refreshes and stops", async () => {
     await elsewhere((mutate) => Promise.all([mutate.put(note("a", 1)), mutate.put(note("b", 2))]));
     const { store, network } = openTab();
