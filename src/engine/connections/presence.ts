@@ -2,7 +2,6 @@ import type { PresenceUpdate, RoomUpdate, WireMember } from "../../protocol/mess
 import { validate } from "../../schema/validate.ts";
 import { decode, encodeWithin } from "../../values/codec.ts";
 import { getOrCreate } from "../../values/collections.ts";
-import { digestOf } from "../../values/digest.ts";
 import { fail } from "../../values/errors.ts";
 import { secureHash } from "../../values/ids.ts";
 import { exceeded } from "../../values/limits.ts";
@@ -34,7 +33,6 @@ interface Seat {
 
 /** However many members a room has and however fast they send, each hears from it only this often. */
 const ROOM_INTERVAL_MS = 50;
-const ALLOWED_DIGEST = digestOf(JSON.stringify({ value: true }));
 const FORBIDDEN = { code: "forbidden", message: "The room's access query does not allow this caller." };
 
 /** Who is in which room. It lives in memory and in socket attachments, so it bills no row. */
@@ -218,8 +216,8 @@ export class Presence {
         principal,
         identity,
         trusted: true,
-        resultChanged: ({ digest }) => {
-          if (seat.isAllowed === (digest === ALLOWED_DIGEST)) return;
+        resultChanged: ({ isTrue }) => {
+          if (seat.isAllowed === isTrue) return;
           seat.isAllowed = !seat.isAllowed;
           seat.needsReset = true;
           this.#touch(seat);

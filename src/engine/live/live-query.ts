@@ -36,6 +36,8 @@ export class LiveQuery {
   bytes = 0;
   errorCode: string | undefined;
   isStale = true;
+  /** For access checks, which may not rest on a digest, and must outlast the value. */
+  isTrue = false;
   /** The text of its `Result`. Under memory pressure only the digest is kept. */
   text: string | undefined;
   #value: Json | undefined;
@@ -61,6 +63,7 @@ export class LiveQuery {
     this.bytes = text.length;
     this.errorCode = "error" in result ? result.error.code : undefined;
     this.isStale = false;
+    this.isTrue = value === true;
     this.#memory.values.hold(this, text.length * HELD_BYTES_PER_CHAR);
     this.text = text;
     this.#value = value;
