@@ -77,6 +77,16 @@ export class Transaction extends Reader {
     this.#record(table, before.id, before, undefined, 0);
   }
 
+  /** For a row, or anything else that will be written with the rows. */
+  countBytes(bytes: number): void {
+    if (this.bytesWritten + bytes > this.limits.mutationBytesWritten) this.#tooMuch("mutationBytesWritten");
+    this.bytesWritten += bytes;
+  }
+
+  #tooMuch(limit: "mutationRowsWritten" | "mutationBytesWritten"): never {
+    exceeded(limit, this.limits, "The mutation", "Write in batches, each scheduling the next.");
+  }
+
   #record(
     table: string,
     id: string,
@@ -86,23 +96,10 @@ export class Transaction extends Reader {
   ): void {
     const isNewRow = !this.overlay.changes.get(table, id);
     if (isNewRow && this.#rowsWritten >= this.limits.mutationRowsWritten) {
-      exceeded(
-        "mutationRowsWritten",
-        this.limits,
-        "The mutation",
-        "Write in batches, each scheduling the next.",
-      );
+      this.#tooMuch("mutationRowsWritten");
     }
-    if (this.bytesWritten + bytes > this.limits.mutationBytesWritten) {
-      exceeded(
-        "mutationBytesWritten",
-        this.limits,
-        "The mutation",
-        "Write in batches, each scheduling the next.",
-      );
-    }
+    this.countBytes(bytes);
     if (isNewRow) this.#rowsWritten++;
-    this.bytesWritten += bytes;
     this.writeCount++;
     this.overlay.apply({ table, id, before, after });
   }

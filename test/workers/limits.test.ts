@@ -43,6 +43,14 @@ test.each<[limit: string, most: number, (ctx: Writing, amount: number) => unknow
   await expect(newStore().write((ctx) => use(ctx, most))).resolves.toBeDefined();
 });
 
+test("mutationBytesWritten counts the arguments of jobs", async () => {
+  const args = { note: "x".repeat(MIB - 100) };
+  const scheduling = newStore().write((ctx) =>
+    numbers(17).forEach(() => ctx.scheduler.runAfter(1e9, app.functions.increment, args)),
+  );
+  await expect(scheduling).rejects.toMatchObject(overLimit("mutationBytesWritten"));
+});
+
 test("argumentBytes bounds a call's arguments", async () => {
   const call = newStore().handle.mutation(app.functions.increment, { note: "x".repeat(2 * MIB) });
   await expect(call).rejects.toMatchObject(overLimit("argumentBytes"));

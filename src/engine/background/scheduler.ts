@@ -6,6 +6,7 @@ import { encodeWithin } from "../../values/codec.ts";
 import { fail } from "../../values/errors.ts";
 import { textKey } from "../../values/key-order.ts";
 import { exceeded } from "../../values/limits.ts";
+import { utf8Length } from "../../values/text.ts";
 import type { Core } from "../core.ts";
 import type { JobTable } from "./job-table.ts";
 
@@ -15,7 +16,7 @@ export type JobWrite = (jobs: JobTable) => void;
 export function createScheduler(
   core: Core,
   nowMs: () => number,
-  submit: (write: JobWrite) => void,
+  submit: (write: JobWrite, argumentBytes: number) => void,
 ): Scheduler {
   const { limits } = core;
   const keyOf = (key: string): string => textKey(checkId(key, limits, "A job's key"));
@@ -44,7 +45,7 @@ export function createScheduler(
     const key = options.key === undefined ? undefined : keyOf(options.key);
     count();
     const job = { id: core.runtime.randomId(), key, path, args, runAtMs: Math.ceil(Math.max(atMs, nowMs())) };
-    submit((jobs) => jobs.add(job));
+    submit((jobs) => jobs.add(job), utf8Length(JSON.stringify(args)));
   }
 
   return {
@@ -54,7 +55,7 @@ export function createScheduler(
     cancel(key) {
       const stored = keyOf(key);
       count();
-      submit((jobs) => jobs.cancel(stored));
+      submit((jobs) => jobs.cancel(stored), 0);
     },
   };
 }

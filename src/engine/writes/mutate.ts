@@ -84,8 +84,9 @@ async function runIntoBatch(
   const scheduler = createScheduler(
     core,
     () => nowMs,
-    (write) => {
+    (write, bytes) => {
       transaction.assertOpen();
+      transaction.countBytes(bytes);
       jobWrites.push(write);
     },
   );
