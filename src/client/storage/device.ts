@@ -39,6 +39,8 @@ export class Device {
   #releaseSlot: (() => void) | undefined;
   #changes: Changes = new Map();
   #erasedPrefixes: string[] = [];
+  /** A write that the device may yet refuse. */
+  #unconfirmed: [Changes, erasedPrefixes: string[]] | undefined;
   #isCaching = true;
   #isWriteQueued = false;
   #lastWrite: Promise<void> = Promise.resolve();
@@ -127,12 +129,22 @@ export class Device {
     // A tab that hears of a sign-out may have written since the partition was erased.
     const lastWrite = isSignOut
       ? this.#partition?.write(new Map(), [areaPrefix("failed", ""), ...(slotId ? slotPrefixes(slotId) : [])])
-      : this.#write(this.#takeChanges(), this.#erasedPrefixes.splice(0));
+      : this.#writeLast();
     lastWrite?.catch(() => {});
     this.#opened?.close();
     this.#partition = this.#opened = undefined;
     this.#releaseSlot?.();
     this.#releaseSlot = undefined;
+  }
+
+  /** Nothing can be tried again after this, so the queue goes first by itself, in case the device is full. */
+  #writeLast(): Promise<void> | undefined {
+    const [earlier = [], erasedEarlier = []] = this.#unconfirmed ?? [];
+    const changes: Changes = new Map([...earlier, ...this.#takeChanges()]);
+    // A settled mutation leaves the queue only together with the rows that include it.
+    const kept = [...changes].filter(([, [area, , value]]) => area !== "cache" && value !== undefined);
+    this.#write(new Map(kept), [...erasedEarlier, ...this.#erasedPrefixes.splice(0)])?.catch(() => {});
+    return this.#write(changes, []);
   }
 
   #queueWrite(): void {
@@ -148,9 +160,12 @@ export class Device {
     const changes = this.#takeChanges();
     const erasedPrefixes = this.#erasedPrefixes.splice(0);
     const timeoutMs = STORAGE_TIMEOUT_MS + changes.size * TIMEOUT_MS_PER_ENTRY;
+    this.#unconfirmed = [changes, erasedPrefixes];
     try {
       await this.#timed(this.#write(changes, erasedPrefixes), timeoutMs);
+      this.#unconfirmed = undefined;
     } catch (error) {
+      this.#unconfirmed = undefined;
       // Only a timeout is a TidewireError.
       if (!this.#isCaching || error instanceof TidewireError) return this.#giveUp(error);
       // The device may be full. Results can be fetched again, and the queue cannot.
