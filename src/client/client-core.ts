@@ -84,8 +84,16 @@ export class ClientCore {
     queueMicrotask(() => environment.isEnded || this.link.start());
   }
 
-  /** Resolves after a round trip, when every live query is current. `isEnough` may end the wait sooner. */
-  async pull(subject: string, isEnough: () => boolean = () => false): Promise<void> {
+  /** Gives a test of whether every mutation made so far has been answered. */
+  async watchEarlierWrites(): Promise<() => boolean> {
+    const { outbox } = this.writer;
+    const last = await this.environment.inTurn(() => [...outbox.pending].at(-1));
+    // A dropped mutation has a later one that stands for it, so then the whole queue must drain.
+    return () => !last || last.state === "settled" || outbox.pending.size === 0;
+  }
+
+  /** Waits for a round trip, after which every live query is current. `isDone` may ask for less, or for more. */
+  async pull(subject: string, isDone = (isAnswered: boolean): boolean => isAnswered): Promise<void> {
     if (this.#outstandingPulls >= MAX_OUTSTANDING_PULLS) {
       throw new TidewireError(
         "limit_exceeded",
@@ -95,10 +103,15 @@ export class ClientCore {
     const number = ++this.#pulls.asked;
     this.#outstandingPulls++;
     this.#session?.sendSoon();
-    const isMet = (): boolean => this.#pulls.answered >= number || isEnough();
+    const isMet = (): boolean => isDone(this.#pulls.answered >= number);
     await this.waiters
       .until(isMet, { timeoutMs: ROUND_TRIP_TIMEOUT_MS, subject })
       .finally(() => this.#outstandingPulls--);
+  }
+
+  /** A pull that does not wait for a connection. */
+  refresh(): Promise<void> {
+    return this.pull("The refresh", (isAnswered) => isAnswered || this.link.status === "disconnected");
   }
 
   endBySignOut(): void {

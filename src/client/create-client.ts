@@ -45,10 +45,7 @@ async function callAction(
   options: ActionOptions = {},
 ): Promise<unknown> {
   const args = encodeArguments(given);
-  const earlier = await core.environment.inTurn(() => [...core.writer.outbox.pending].at(-1));
-  // A dropped mutation has a later one that stands for it, so then the whole queue must drain.
-  const isFlushed = (): boolean =>
-    !earlier || earlier.state === "settled" || core.writer.outbox.pending.size === 0;
+  const isFlushed = await core.watchEarlierWrites();
   const deadline = { timeoutMs: options.timeoutMs ?? ACTION_TIMEOUT_MS, subject: `The action "${path}"` };
   return core.questions.ask({ topic: "action", path, args }, deadline, isFlushed);
 }

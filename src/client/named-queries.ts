@@ -83,7 +83,7 @@ export function subscribeToQuery(
   };
   const stop = watch.subscribe(() => tell(false));
   const refresh = async (): Promise<void> => {
-    if (isActive) await core.pull("The refresh", () => core.link.status === "disconnected");
+    if (isActive) await core.refresh();
     if (isActive) core.environment.call(() => tell(true));
   };
   return Object.assign(
@@ -95,7 +95,7 @@ export function subscribeToQuery(
   );
 }
 
-/** Asks the server when it can be reached, and otherwise answers from the device if it can. */
+/** Asks the server, behind earlier writes, when it can be reached, and otherwise answers from the device if it can. */
 export async function queryOnce(core: ClientCore, ref: unknown, args: unknown): Promise<unknown> {
   const { local, environment, link } = core;
   if (environment.isEnded) throw endedError();
@@ -103,7 +103,8 @@ export async function queryOnce(core: ClientCore, ref: unknown, args: unknown): 
   const stop = local.use(result);
   try {
     const isFinal = (): boolean => result.answer.value !== undefined && link.status === "disconnected";
-    await core.pull(`The query "${result.path}"`, isFinal);
+    const isFlushed = await core.watchEarlierWrites();
+    await core.pull(`The query "${result.path}"`, (isAnswered) => (isAnswered && isFlushed()) || isFinal());
     const { data, error } = await environment.inTurn(() => local.stateOf(result));
     if (error) throw error;
     return ownList(data);

@@ -145,7 +145,7 @@ export function paginate(
     loadBefore: (): Promise<void> => load("growsBefore", members.hasBefore),
     loadAfter: (): Promise<void> => load("growsAfter", members.hasAfter),
     async refresh(): Promise<void> {
-      if (shown ?? next) await core.pull("The refresh", () => core.link.status === "disconnected");
+      if (shown ?? next) await core.refresh();
       if (shown) tell();
     },
   };

@@ -15,6 +15,12 @@ describe("named queries", () => {
     expect(await store.query(api.noteCount)).toBe(1);
   });
 
+  test("query shows what the server made of every earlier write", async () => {
+    const { store } = await connectTab();
+    for (const id of ["a", "b", "c"]) await store.mutate.put(note(id, 1));
+    expect(await store.query(api.noteCount)).toBe(3);
+  });
+
   test("a reader may reorder its list, and no other reader's changes", async () => {
     await elsewhere((mutate) => Promise.all([mutate.put(note("a", 1)), mutate.put(note("b", 2))]));
     const { store } = openTab();
