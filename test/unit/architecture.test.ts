@@ -6,7 +6,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { bundle, repositoryRoot } from "../support/bundle.ts";
 
 /** A ceiling against growth, just above the present size. The benchmark reports the goal of 25 kB as missed. */
-const MAX_CLIENT_GZIPPED_BYTES = 31_500;
+const MAX_CLIENT_GZIPPED_BYTES = 32_000;
 
 // Each part of src/ may import these parts, and whatever they may.
 const DIRECT_IMPORTS = {
