@@ -65,7 +65,7 @@ async function prepare(stage: Stage, plan: Plan): Promise<void> {
   await stage.guard(stage.connectSubscribers());
   await stage.guard(stage.connectWriters(plan.writers));
   // Discarded: these let the JIT compile the write path.
-  for (const mode of plan.modes) await takeSample(stage, mode, plan.sampleMs);
+  for (const mode of plan.modes) await takeSample(stage, mode, plan.rounds * plan.sampleMs);
 }
 
 function rotate<Item>(items: Item[], steps: number): Item[] {
