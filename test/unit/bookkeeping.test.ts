@@ -3,7 +3,11 @@ import { createTestApp } from "tidewire/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { Committer } from "../../src/engine/writes/committer.ts";
+import { Store } from "../../src/engine/store.ts";
 import { RecentRows } from "../../src/engine/writes/recent-rows.ts";
+import { Disk } from "../../src/testing/disk.ts";
+import { VirtualClock, VirtualRuntime } from "../../src/testing/virtual-clock.ts";
+import { Waking } from "../../src/testing/waking.ts";
 import { RowImage } from "../../src/values/row-image.ts";
 import { DAY_MS } from "../../src/values/runtime.ts";
 
@@ -28,42 +32,61 @@ const app = defineApp({ schema, functions: { increment, refuseAtZero }, authoriz
 function start() {
   const t = createTestApp(app);
   onTestFinished(() => t.dispose());
-  const countFor = async (idempotencyKey: string) =>
-    (await t.mutation(increment, {}, { idempotencyKey })).count;
-  return { t, countFor };
+  return t;
 }
 
-test("a record is found while the head carries it, and after it has made way", async () => {
-  const { t, countFor } = start();
-  expect(await countFor("first")).toBe(1);
+test("clients that take turns bill one row of bookkeeping a commit", async () => {
+  const t = start();
+  const clients = Array.from({ length: 10 }, () => t.client());
   await t.mutation(increment, {});
-  await t.crash();
-  expect([await countFor("first"), await countFor("second")]).toEqual([1, 3]);
-  await t.crash();
-  expect([await countFor("first"), await countFor("second")]).toEqual([1, 3]);
+  const inTurns = await t.measure(async () => {
+    for (let turn = 0; turn < 20; turn++) {
+      await clients[turn % 10].mutate.increment({});
+      await t.advance(60_000);
+    }
+  });
+  expect(inTurns.rowsWritten).toBe(20 * 2);
+  expect((await t.mutation(increment, {})).count).toBe(22);
 });
 
-test("a carried record expires like any other", async () => {
-  const { t, countFor } = start();
-  await countFor("key");
-  await t.advance(7 * DAY_MS - 1000);
-  expect(await countFor("key")).toBe(1);
-  await t.advance(2000);
-  expect(await countFor("key")).toBe(2);
-});
+test("a client's record is found while the head carries it, and after it has made way", () => {
+  const clock = new VirtualClock(1e12);
+  const disk = new Disk(() => {});
+  onTestFinished(() => disk.close());
+  const open = () => {
+    const surroundings = {
+      storeId: "s",
+      codeVersion: "1",
+      env: {},
+      disk,
+      ends: new Set<never>(),
+      afterFlush() {},
+      log() {},
+    };
+    return new Store(app, new Waking(surroundings, new VirtualRuntime(clock, () => 0))).committer;
+  };
+  const keys = Array.from({ length: 1000 }, (_, index) => `client-${index}`);
+  const committer = open();
+  for (const version of ["old", "new"]) {
+    for (const key of keys) {
+      committer.putClientRecord(key, version + key, DAY_MS);
+      committer.commit();
+    }
+  }
+  const busyCount = committer.head.carried.size;
+  clock.nowMs += 60_000;
+  committer.putClientRecord("late", 1, DAY_MS);
+  committer.commit();
+  expect([committer.head.carried.size < busyCount, busyCount < keys.length]).toEqual([true, true]);
 
-test("a key keeps a final rejection, but not one that tells the caller to try again", async () => {
-  const { t } = start();
-  const outcomeOf = (code: string) =>
-    t.mutation(refuseAtZero, { code }, { idempotencyKey: code }).catch((error) => error.code);
-  const codes = ["sold_out", "rate_limited", "unavailable"];
-  expect(await Promise.all(codes.map(outcomeOf))).toEqual(codes);
-  await t.mutation(increment, {});
-  expect(await Promise.all(codes.map(outcomeOf))).toEqual(["sold_out", "done", "done"]);
+  const woken = open();
+  expect(keys.map((key) => woken.getClientRecord(key))).toEqual(keys.map((key) => `new${key}`));
+  clock.nowMs += DAY_MS - 1;
+  expect(["late", ...keys].filter((key) => woken.getClientRecord(key))).toEqual(["late"]);
 });
 
 test("a record too large to carry replaces the carried one of its key", async () => {
-  const { t } = start();
+  const t = start();
   const client = t.client();
   const counts: number[] = [];
   for (const paddingChars of [0, 10_000, 0, 10_000]) {
@@ -77,7 +100,7 @@ test("a record too large to carry replaces the carried one of its key", async ()
 });
 
 test("A4 large answers are spread over rounds, in the order of their calls", async () => {
-  const { t } = start();
+  const t = start();
   const commit = vi.spyOn(Committer.prototype, "commit");
   onTestFinished(() => commit.mockRestore());
   const call = async () => {

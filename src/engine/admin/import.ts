@@ -4,7 +4,8 @@ import { fail, TidewireError } from "../../values/errors.ts";
 import type { Json } from "../../values/value.ts";
 import type { Store } from "../store.ts";
 import { Lease, WHY_LEASES_END } from "./lease.ts";
-import { rewrite, type Totals } from "./rewrite.ts";
+import type { Totals } from "../writes/head.ts";
+import { rewrite } from "./rewrite.ts";
 import { checkLiveBytes, discardStage, type Stage } from "./stage.ts";
 
 /** What differs between importing an export and loading one table. */

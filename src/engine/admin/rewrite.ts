@@ -3,14 +3,10 @@ import { textOfKey } from "../../values/key-order.ts";
 import { utf8Length } from "../../values/text.ts";
 import type { Core } from "../core.ts";
 import type { Store } from "../store.ts";
+import type { Totals } from "../writes/head.ts";
 import { spoilExports } from "./export.ts";
 
 const MEASURED_ROWS = 2000;
-
-export interface Totals {
-  sequence: number;
-  liveBytes: number;
-}
 
 /**
  * Changes more rows than a commit could announce, in one transaction. Clients then reconnect and resume by

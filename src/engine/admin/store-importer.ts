@@ -13,7 +13,7 @@ import type { Store } from "../store.ts";
 import type { Importer } from "./import.ts";
 import { importMigrations } from "./migration-records.ts";
 import { json, parseInput } from "./operation.ts";
-import type { Totals } from "./rewrite.ts";
+import type { Totals } from "../writes/head.ts";
 import { Stage, STAGED_JOBS } from "./stage.ts";
 import { holdersOf } from "./unique-keys.ts";
 

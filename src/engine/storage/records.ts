@@ -31,7 +31,10 @@ export class Records {
   }
 
   put(key: string, value: unknown, expiresMs?: number): void {
-    const text = JSON.stringify(value);
+    this.putText(key, JSON.stringify(value), expiresMs);
+  }
+
+  putText(key: string, text: string, expiresMs?: number): void {
     for (let part = 0, start = 0; start < text.length; part++) {
       const splitsPair = (text.codePointAt(start + PART_CHARS - 1) ?? 0) > 0xffff;
       const end = start + PART_CHARS + (splitsPair ? 1 : 0);

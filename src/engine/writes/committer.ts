@@ -1,18 +1,18 @@
 import { Overlay } from "../../db/overlay.ts";
 import { Invocation } from "../../values/ids.ts";
 import type { RowChange } from "../../values/row-image.ts";
-import { DAY_MS } from "../../values/runtime.ts";
 import type { Alarm } from "../background/alarm.ts";
 import { JobTable } from "../background/job-table.ts";
 import type { JobWrite } from "../background/scheduler.ts";
 import type { Core } from "../core.ts";
-import { storeRecords, type Head, type PendingRecord } from "./head.ts";
+import { Head, type ExpiringRecord, type Totals } from "./head.ts";
 import { RecentRows } from "./recent-rows.ts";
 
 /** Mutations that have run and will reach the disk together, or not at all. */
 export interface Batch {
   readonly rows: Overlay;
-  readonly records: Map<string, PendingRecord>;
+  readonly records: Map<string, { value: unknown; expiresMs: number | undefined }>;
+  readonly clientRecords: Map<string, ExpiringRecord>;
   readonly jobWrites: JobWrite[];
   /** Told whether the batch was committed. */
   readonly listeners: ((committed: boolean) => void)[];
@@ -44,7 +44,7 @@ export class Committer {
     this.#publish = publish;
     this.#recentRows = new RecentRows(core.rows, core.limits.memoryBytes / 12);
     this.jobs = new JobTable(core.sql);
-    this.head = core.records.get<Head>("head") ?? { sequence: 0, liveBytes: 0, sweptAtMs: 0 };
+    this.head = Head.read(core.records);
     this.sequenceAtWaking = this.head.sequence;
     this.batch = this.#emptyBatch();
   }
@@ -62,18 +62,24 @@ export class Committer {
     );
   }
 
-  /** The only way to read a record that expires, since the head may carry it. */
   getRecord<T>(key: string): T | undefined {
-    const pending = this.batch.records.get(key);
-    if (pending) return pending.value as T;
-    const { carried } = this.head;
-    if (carried?.[0] !== key) return this.#core.records.get<T>(key);
-    return carried[2] < this.#core.runtime.nowMs() ? undefined : (carried[1] as T);
+    return (this.batch.records.get(key)?.value as T | undefined) ?? this.#core.records.get<T>(key);
   }
 
   putRecord(key: string, value: unknown, lifetimeMs?: number): void {
     const expiresMs = lifetimeMs === undefined ? undefined : this.#core.runtime.nowMs() + lifetimeMs;
     this.batch.records.set(key, { value, expiresMs });
+  }
+
+  /** A client's record changes with each of its pushes, so the head may be carrying it. */
+  getClientRecord<T>(key: string): T | undefined {
+    const held = this.batch.clientRecords.get(key) ?? this.head.carried.get(key);
+    if (!held) return this.#core.records.get<T>(key);
+    return held.expiresMs < this.#core.runtime.nowMs() ? undefined : (held.value as T);
+  }
+
+  putClientRecord(key: string, value: unknown, lifetimeMs: number): void {
+    this.batch.clientRecords.set(key, { value, expiresMs: this.#core.runtime.nowMs() + lifetimeMs });
   }
 
   /** Changes jobs at once, outside any batch. */
@@ -85,11 +91,11 @@ export class Committer {
   }
 
   /** Lets `work` change anything, in one transaction that nobody is told of. The batch must be empty. */
-  rewrite(work: () => Pick<Head, "sequence" | "liveBytes">): void {
+  rewrite(work: () => Totals): void {
     let { head } = this;
     this.#recentRows.clear();
     this.#transaction(() => {
-      this.#core.records.put("head", (head = { ...head, ...work() }));
+      head = head.writeNext(this.#core.records, work(), new Map(), this.#core.runtime.nowMs());
       this.#alarm.update();
     });
     this.head = head;
@@ -106,7 +112,8 @@ export class Committer {
       if (changes.length > 0) announce = this.#publish(changes);
       // Writes that cancel out have still used up revisions.
       const hasWritten = changes.length > 0 || batch.sequence !== this.head.sequence;
-      if (hasWritten || batch.records.size + batch.jobWrites.length > 0) this.#write(batch, changes);
+      if (hasWritten || batch.records.size + batch.clientRecords.size + batch.jobWrites.length > 0)
+        this.#write(batch, changes);
     } catch (error) {
       this.#core.report(error, "commit");
       committed = false;
@@ -127,21 +134,15 @@ export class Committer {
   #write(batch: Batch, changes: RowChange[]): void {
     const { records, runtime } = this.#core;
     const rows = this.#core.observer ?? this.#core.rows;
-    const nowMs = runtime.nowMs();
-    const isSweepDue = nowMs - this.head.sweptAtMs > DAY_MS;
-    const head: Head = {
-      sequence: batch.sequence,
-      liveBytes: batch.liveBytes,
-      sweptAtMs: isSweepDue ? nowMs : this.head.sweptAtMs,
-    };
+    let { head } = this;
     this.#transaction(() => {
       for (const change of changes) rows.write(change);
-      head.carried = storeRecords(records, batch.records, this.head.carried);
+      for (const [key, { value, expiresMs }] of batch.records) records.put(key, value, expiresMs);
       for (const write of batch.jobWrites) write(this.jobs);
       if (batch.jobWrites.length > 0) this.#alarm.update();
-      if (isSweepDue) records.deleteExpired();
-      if (isSweepDue || head.sequence !== this.head.sequence || head.carried !== this.head.carried)
-        records.put("head", head);
+      const nowMs = runtime.nowMs();
+      if (batch.sequence !== head.sequence || batch.clientRecords.size > 0 || head.isSweepDue(nowMs))
+        head = head.writeNext(records, batch, batch.clientRecords, nowMs);
     });
     this.head = head;
     this.#recentRows.committed(changes);
@@ -159,6 +160,15 @@ export class Committer {
   #emptyBatch(): Batch {
     const { sequence, liveBytes } = this.head;
     const rows = new Overlay(this.#recentRows);
-    return { rows, records: new Map(), jobWrites: [], listeners: [], sequence, liveBytes, heldBytes: 0 };
+    return {
+      rows,
+      records: new Map(),
+      clientRecords: new Map(),
+      jobWrites: [],
+      listeners: [],
+      sequence,
+      liveBytes,
+      heldBytes: 0,
+    };
   }
 }

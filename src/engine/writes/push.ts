@@ -48,7 +48,7 @@ export async function runPush(
 ): Promise<void> {
   const { principal } = sender;
   const key = clientKey("client", principal, push.clientId);
-  const stored = committer.getRecord<ClientRecord>(key) ?? { lastId: 0, outcomes: [] };
+  const stored = committer.getClientRecord<ClientRecord>(key) ?? { lastId: 0, outcomes: [] };
   const unacknowledged = stored.outcomes.filter(({ id }) => id >= push.mutations[0]!.id);
   const known = new Map(unacknowledged.map((outcome) => [outcome.id, outcome]));
 
@@ -66,10 +66,10 @@ export async function runPush(
       outcomes: [...unacknowledged, ...fresh],
       attempts,
     };
-    committer.putRecord(key, record satisfies ClientRecord, CLIENT_RECORD_MS);
+    committer.putClientRecord(key, record satisfies ClientRecord, CLIENT_RECORD_MS);
   };
   // Only what is surely on disk may be answered, and `resent` may rest on the very batch that then fails.
-  let durable: WireOutcome[] | undefined = committer.batch.records.has(key) ? undefined : resent;
+  let durable: WireOutcome[] | undefined = committer.batch.clientRecords.has(key) ? undefined : resent;
   const commit = (): boolean => {
     const committed = committer.commit();
     if (committed) durable = [...resent, ...fresh];
