@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { cloudflareTest } from "@cloudflare/vitest-plugin";
 import { defineConfig } from "vitest/config";
@@ -31,6 +32,8 @@ function project(name: string, timeoutMs: number, pattern = `test/${name}/**/*.t
 
 export default defineConfig({
   test: {
+    // The default leaves a core free, which on two cores runs one file at a time.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       project("unit", 30_000),
       {
