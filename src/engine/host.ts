@@ -10,6 +10,8 @@ export interface Sql {
   transaction(work: () => void): void;
 }
 
+export type SqlMeter = (rowsRead: number, rowsWritten: number) => void;
+
 /** The same object for one socket for as long as the store is awake. */
 export interface HostSocket {
   send(text: string): void;
@@ -37,7 +39,7 @@ export interface Host {
   /** What is sent after a write must be held back until that write is on disk. */
   readonly sql: Sql;
   /** Tells `meter` the rows that each statement is billed for, until it is called with `undefined`. */
-  meterSql?(meter: ((rowsRead: number, rowsWritten: number) => void) | undefined): void;
+  meterSql?(meter: SqlMeter | undefined): void;
   /** The open sockets, with those that were accepted before hibernation. */
   sockets(): HostSocket[];
   setAlarm(atMs: number | undefined): void;

@@ -1,4 +1,4 @@
-import type { Host, Sql, SqlValue } from "../engine/host.ts";
+import type { Host, SqlMeter, SqlValue } from "../engine/host.ts";
 import { fail } from "../values/errors.ts";
 import { systemRuntime } from "../values/runtime.ts";
 import { codeVersionOf, NEEDS_SQLITE, NEEDS_VERSION_METADATA, reportingHost } from "./bindings.ts";
@@ -17,15 +17,6 @@ function sqlOf(storage: DurableObjectStorage): SqlStorage {
   }
 }
 
-function meteredRun(sql: SqlStorage, meter: (rowsRead: number, rowsWritten: number) => void): Sql["run"] {
-  return <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]) => {
-    const cursor = sql.exec(statement, ...parameters);
-    const rows = Array.from(cursor.raw<Row>());
-    meter(cursor.rowsRead, cursor.rowsWritten);
-    return rows;
-  };
-}
-
 /** A Durable Object as the engine's host. */
 export function durableHost(state: DurableObjectState, env: object): Host {
   const { storage } = state;
@@ -35,16 +26,18 @@ export function durableHost(state: DurableObjectState, env: object): Host {
   const codeVersion = codeVersionOf(env);
   if (!codeVersion)
     reporting.log({ level: "warn", event: "missing_binding", storeId, message: NEEDS_VERSION_METADATA });
+  let meter: SqlMeter | undefined;
   const run = <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]): Row[] => {
     const cursor = sql.exec(statement, ...parameters);
-    return GIVES_NO_ROWS.test(statement) ? [] : Array.from(cursor.raw<Row>());
+    const rows = GIVES_NO_ROWS.test(statement) ? [] : Array.from(cursor.raw<Row>());
+    meter?.(cursor.rowsRead, cursor.rowsWritten);
+    return rows;
   };
-  const hostSql: Sql = { run, transaction: (work) => storage.transactionSync(work) };
   return {
     ...reporting,
     codeVersion: codeVersion ?? systemRuntime.randomId(),
-    sql: hostSql,
-    meterSql: (meter) => (hostSql.run = meter ? meteredRun(sql, meter) : run),
+    sql: { run, transaction: (work) => storage.transactionSync(work) },
+    meterSql: (next) => (meter = next),
     sockets: () => state.getWebSockets(),
     setAlarm: (atMs) => void (atMs === undefined ? storage.deleteAlarm() : storage.setAlarm(atMs)),
     sync: () => storage.sync(),
