@@ -37,7 +37,3 @@ export function showProgress(text: string): void {
   clearProgress();
   process.stderr.write(printable(text) + (isTTY ? "" : "\n"));
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}

@@ -3,11 +3,12 @@ import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import type { ExportHeader, ExportPage } from "../../protocol/export-format.ts";
+import { counted } from "../../values/amounts.ts";
 import { confirm } from "../confirm.ts";
 import { contextOf, type Context } from "../context.ts";
 import { CliError } from "../failure.ts";
 import { fileError } from "../file-errors.ts";
-import { counted, showProgress, tell } from "../output.ts";
+import { showProgress, tell } from "../output.ts";
 
 const OTHER_FORMAT = /\.(csv|tsv|xlsx|sql|sqlite|gz|zst|zip)$/i;
 

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { EXPORT_FORMAT } from "../../protocol/export-format.ts";
 import type { FieldType, ImportSummary } from "../../protocol/import.ts";
+import { counted } from "../../values/amounts.ts";
 import { isJsonObject } from "../../values/value.ts";
 import type { AdminClient } from "../admin-client.ts";
 import { confirm, creationOf } from "../confirm.ts";
@@ -13,7 +14,6 @@ import { withId, type TableOptions } from "../import/table-rows.ts";
 import { openText, type Text } from "../import/text.ts";
 import { offsetMsAt } from "../import/time-zone.ts";
 import { upload } from "../import/upload.ts";
-import { counted } from "../output.ts";
 
 const TABLE_GROUP = "Loading one table:";
 

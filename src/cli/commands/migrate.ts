@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { MigrationProgress } from "../../protocol/admin.ts";
+import { counted } from "../../values/amounts.ts";
 import { TidewireError } from "../../values/errors.ts";
 import type { AdminClient } from "../admin-client.ts";
 import { contextOf } from "../context.ts";
 import { CliError, EXIT } from "../failure.ts";
-import { counted, showProgress, tell } from "../output.ts";
+import { showProgress, tell } from "../output.ts";
 import { describeMigration } from "./status.ts";
 
 const STORES_AT_ONCE = 8;

@@ -6,21 +6,14 @@ import type {
   StoreStatus,
   TableStatus,
 } from "../../protocol/admin.ts";
+import { counted, formatBytes, formatCount } from "../../values/amounts.ts";
 import { contextOf } from "../context.ts";
-import { counted } from "../output.ts";
-
-const BYTE_UNITS = ["B", "kB", "MB", "GB"];
-
-function size(bytes: number): string {
-  const power = Math.min(BYTE_UNITS.length - 1, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
-  return `${Number((bytes / 1000 ** power).toFixed(1))} ${BYTE_UNITS[power]}`;
-}
 
 const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 
 function indexLines({ name, kind, fields, builtRows, duplicates }: IndexStatus, rows: number): string[] {
   const state =
-    builtRows === null ? "ready" : `building, ${builtRows.toLocaleString("en")} of ${counted(rows, "row")}`;
+    builtRows === null ? "ready" : `building, ${formatCount(builtRows)} of ${counted(rows, "row")}`;
   return [
     `${kind === "index" ? "" : `${kind} `}index ${name} (${fields.join(", ")}): ${state}`,
     ...indent(duplicates.map((ids) => `duplicates: ${ids.join(", ")}`)),
@@ -59,7 +52,7 @@ function describeStatus(status: StoreStatus): string {
   } = status;
   return [
     `Store ${storeId}, at commit ${commit}`,
-    `Size: ${size(liveBytes)} of live data (limit ${size(maxLiveBytes)}), ${size(databaseBytes)} on disk`,
+    `Size: ${formatBytes(liveBytes)} of live data (limit ${formatBytes(maxLiveBytes)}), ${formatBytes(databaseBytes)} on disk`,
     "Tables:",
     ...indent(tables.flatMap(tableLines)),
     migrations.length > 0 ? "Migrations:" : "Migrations: none",

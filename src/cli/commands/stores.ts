@@ -1,9 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
+import { counted } from "../../values/amounts.ts";
 import { confirm } from "../confirm.ts";
 import { contextOf } from "../context.ts";
 import { CliError } from "../failure.ts";
 import { parseDate } from "../import/dates.ts";
-import { counted, tell } from "../output.ts";
+import { tell } from "../output.ts";
 
 const YES = ["-y, --yes", "do not ask first"] as const;
 

@@ -1,8 +1,9 @@
 import type { ImportProblem, ImportSummary } from "../../protocol/import.ts";
+import { counted } from "../../values/amounts.ts";
 import type { Json } from "../../values/value.ts";
 import type { AdminClient } from "../admin-client.ts";
 import { CliError } from "../failure.ts";
-import { counted, showProgress, tell } from "../output.ts";
+import { showProgress, tell } from "../output.ts";
 import type { Item } from "./item.ts";
 
 /** Small enough that the store's other work waits little for one. */

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useCallback, useState } from "preact/hooks";
 import type { AdminPrincipal, FunctionOutline } from "../../protocol/admin.ts";
+import { formatCount } from "../../values/amounts.ts";
 import type { StoreApi } from "./admin-api.ts";
-import { formatCount } from "./format.ts";
 import { blankOf, fromText, toText } from "./json-text.ts";
 import { Badge, Empty, JsonField, Problem } from "./parts.tsx";
 import { useAnswer, useAttempts } from "./use-request.ts";

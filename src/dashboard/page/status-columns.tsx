@@ -6,7 +6,8 @@ import type {
   StoreStatus,
   TableStatus,
 } from "../../protocol/admin.ts";
-import { counted, formatCount, formatMoment } from "./format.ts";
+import { counted, formatCount } from "../../values/amounts.ts";
+import { formatMoment } from "./format.ts";
 import { Badge, type Column, type Tone } from "./parts.tsx";
 
 const MIGRATION_TONES: Record<MigrationProgress["state"], Tone> = {

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useCallback, useState } from "preact/hooks";
 import type { StoreStatus } from "../../protocol/admin.ts";
+import { formatBytes, formatCount } from "../../values/amounts.ts";
 import type { StoreApi } from "./admin-api.ts";
-import { formatBytes, formatCount } from "./format.ts";
 import { Card, Problem, Table } from "./parts.tsx";
 import { JOB_COLUMNS, MIGRATION_COLUMNS, PRINCIPAL_COLUMNS, TABLE_COLUMNS } from "./status-columns.tsx";
 import { useAnswer, useAttempts } from "./use-request.ts";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { counted, formatCount } from "../../values/amounts.ts";
 import type { AdminApi } from "./admin-api.ts";
-import { counted, formatCount } from "./format.ts";
 import { Badge, Problem } from "./parts.tsx";
 import { linkTo, type Route } from "./route.ts";
 import { RowsTab } from "./rows-tab.tsx";

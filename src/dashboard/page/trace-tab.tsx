@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { TracedWrite, TracePage, Wake } from "../../protocol/trace.ts";
-import { counted, formatCount, formatTime } from "./format.ts";
+import { counted, formatCount } from "../../values/amounts.ts";
+import { formatTime } from "./format.ts";
 import { Badge, Call, Card, Empty, type Tone } from "./parts.tsx";
 import type { Trace } from "./use-trace.ts";
 

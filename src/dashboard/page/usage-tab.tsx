@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { TracedQuery, TracePage, Usage } from "../../protocol/trace.ts";
-import { formatBytes, formatCount, formatTime } from "./format.ts";
+import { formatBytes, formatCount } from "../../values/amounts.ts";
+import { formatTime } from "./format.ts";
 import { Badge, Call, Card, Table, type Column } from "./parts.tsx";
 
 function figure(

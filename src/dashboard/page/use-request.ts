@@ -1,6 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-
-export const problemOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+import { messageOf } from "../../values/errors.ts";
 
 interface Answer<Value> {
   value?: Value | undefined;
@@ -29,7 +28,7 @@ function serially<Value>(
     isRunning = true;
     while (isOwed && !isStopped) {
       isOwed = false;
-      const problem = await load().then((loaded) => void (value = loaded), problemOf);
+      const problem = await load().then((loaded) => void (value = loaded), messageOf);
       if (!isStopped) report({ value, problem });
     }
     isRunning = false;
@@ -58,7 +57,7 @@ export function useAttempts(): Attempts {
     setState({ isBusy: true, problem: undefined });
     work().then(
       () => setState({ isBusy: false, problem: undefined }),
-      (error: unknown) => setState({ isBusy: false, problem: problemOf(error) }),
+      (error: unknown) => setState({ isBusy: false, problem: messageOf(error) }),
     );
   };
   return { ...state, attempt };

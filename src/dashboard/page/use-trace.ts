@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { TraceCursor, TracedWrite, TracePage } from "../../protocol/trace.ts";
+import { messageOf } from "../../values/errors.ts";
 import type { StoreApi } from "./admin-api.ts";
-import { problemOf } from "./use-request.ts";
 
 const KEPT_WRITES = 100;
 const RETRY_MS = 2000;
@@ -44,7 +44,7 @@ export function useTrace(store: StoreApi): Trace & { isPaused: boolean; setPause
           cursorRef.current = page.cursor;
           setTrace((earlier) => extended(earlier, page));
         } catch (error) {
-          if (isFollowing) setTrace((earlier) => ({ ...earlier, problem: problemOf(error) }));
+          if (isFollowing) setTrace((earlier) => ({ ...earlier, problem: messageOf(error) }));
           await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
         }
       }

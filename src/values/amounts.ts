@@ -1,0 +1,13 @@
+// Counts and sizes as the command line and the dashboard show them.
+
+const BYTE_UNITS = ["B", "kB", "MB", "GB"];
+
+export const formatCount = (count: number): string => count.toLocaleString("en");
+
+export const counted = (count: number, one: string, many = `${one}s`): string =>
+  `${formatCount(count)} ${count === 1 ? one : many}`;
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), BYTE_UNITS.length - 1);
+  return `${Number((bytes / 1000 ** power).toFixed(1))} ${BYTE_UNITS[power]}`;
+}
