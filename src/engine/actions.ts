@@ -79,7 +79,7 @@ export class Actions {
     }
   }
 
-  #context({ principal }: Call, reader: Reader, invocationId: string, signal: AbortSignal): object {
+  #context({ principal, clientId }: Call, reader: Reader, invocationId: string, signal: AbortSignal): object {
     const { app, host, limits, runtime } = this.#core;
     const run = async (
       kind: "query" | "mutation",
@@ -89,7 +89,7 @@ export class Actions {
       reader.assertOpen();
       const args = encode(orNoArguments(given), "args", { limits });
       return valueOrThrow(
-        await this.#calls[kind]({ path: app.registry.pathOf(fn), args, principal, trusted: true }),
+        await this.#calls[kind]({ path: app.registry.pathOf(fn), args, principal, clientId, trusted: true }),
       );
     };
     return {

@@ -58,7 +58,9 @@ export async function callRoute(
   const store = storeStub(env, storeId);
   try {
     const { principal } = admission;
-    return resultResponse(await callStore(store, { path, args, principal, trusted: false, idempotencyKey }));
+    return resultResponse(
+      await callStore(store, { path, args, principal, clientId: null, trusted: false, idempotencyKey }),
+    );
   } catch (error) {
     return errorResponse(unanswered(app, host, error, path));
   }

@@ -18,6 +18,7 @@ export interface RemoteCall {
   /** An encoded `Principal`, or `null`. */
   principal: Json;
   trusted: boolean;
+  clientId?: null;
   idempotencyKey?: string | undefined;
 }
 

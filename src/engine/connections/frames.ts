@@ -126,8 +126,9 @@ function answer(services: FrameServices, connection: Connection, question: Quest
       error: { code: "rate_limited", message: "Read what was sent before asking for more." },
     });
   }
+  const clientId = connection.attachment.client!.id;
   if (question.topic === "action")
-    return actions.run({ path: question.path, args: question.args, principal, trusted: false });
+    return actions.run({ path: question.path, args: question.args, principal, clientId, trusted: false });
   return calls.inTurn(question.topic, (): Result => {
     if (question.topic === "diagnostics") {
       const { liveDataBytes } = core.limits;
@@ -139,7 +140,7 @@ function answer(services: FrameServices, connection: Connection, question: Quest
         },
       };
     }
-    const key = clientKey("ordinal", principal, connection.attachment.client!.id);
+    const key = clientKey("ordinal", principal, clientId);
     const known = committer.getRecord<number>(key);
     if (known !== undefined) return { value: known };
     const ordinal = committer.getRecord<number>("ordinals") ?? 0;

@@ -12,7 +12,7 @@ const batchStates = new WeakMap<Batch, Map<string, FileState>>();
 export function bufferFileWrites(
   core: Core,
   batch: Batch,
-  principal: Principal | null,
+  { principal }: { principal: Principal | null; clientId: string | null | undefined },
   transaction: { assertOpen(): void },
 ): { files: FileWriter; addToBatch(): void } {
   const table = new FileTable(core.sql);

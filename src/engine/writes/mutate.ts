@@ -20,6 +20,8 @@ export interface Call {
   principal: Principal | null;
   /** Whether internal functions are within reach. */
   trusted: boolean;
+  /** The client behind the call: `null` for an outside caller that is none, absent for the app's own code. */
+  clientId?: string | null | undefined;
 }
 
 interface MutationCall extends Call {
@@ -62,7 +64,7 @@ export function mutate(core: Core, committer: Committer, call: MutationCall): Pr
 async function runIntoBatch(
   core: Core,
   committer: Committer,
-  { path, args, principal, trusted, invocation, unmounted, hasCaller }: MutationCall,
+  { path, args, principal, clientId, trusted, invocation, unmounted, hasCaller }: MutationCall,
 ): Promise<Result | "retry"> {
   const { batch } = committer;
   const { limits, sql } = core;
@@ -90,7 +92,7 @@ async function runIntoBatch(
       jobWrites.push(write);
     },
   );
-  const fileWrites = bufferFileWrites(core, batch, principal, transaction);
+  const fileWrites = bufferFileWrites(core, batch, { principal, clientId }, transaction);
   try {
     const fn = (unmounted as FunctionDefinition | undefined) ?? core.findFunction(path, "mutation", trusted);
     const { storeId } = core.host;

@@ -146,6 +146,12 @@ async function outcomeOf(
   } catch (error) {
     return { id, error: core.errorForCaller(error, "upgradeMutation") };
   }
-  const result = await mutate(core, committer, { ...current, principal, trusted: false, invocation });
+  const result = await mutate(core, committer, {
+    ...current,
+    principal,
+    clientId,
+    trusted: false,
+    invocation,
+  });
   return result === "retry" ? result : { id, ...result };
 }
