@@ -1,5 +1,5 @@
 import type { AppTypes } from "../schema/api.ts";
-import type { FileInfo } from "../schema/file-options.ts";
+import { CLIENT_KEY_HEADER, type FileInfo } from "../schema/file-options.ts";
 import { fail, messageOf } from "../values/errors.ts";
 import { decodeError, type WireError } from "../values/wire-error.ts";
 import type { Client } from "./client-types.ts";
@@ -11,7 +11,7 @@ export interface FileCallOptions {
   signal?: AbortSignal;
 }
 
-/** A URL that gives a file to anyone who has it, until it expires by this device's clock. */
+/** A URL that gives a file while the user who asked may read it, until it expires by this device's clock. */
 export interface FileUrl {
   url: string;
   expiresAt: Date;
@@ -25,10 +25,13 @@ function storeUrl(store: object): string {
 }
 
 async function post<T>(store: object, path: string, init: RequestInit, refresh = false): Promise<T> {
-  const { options, isEnded } = environmentOf(store);
+  const { options, isEnded, clientId } = environmentOf(store);
   if (isEnded) throw endedError();
   const token = await options.auth?.token?.({ refresh });
-  const headers: Record<string, string> = token ? { Authorization: `Bearer ${token}` } : {};
+  // With no principal to own an upload, this client does.
+  const headers: Record<string, string> = token
+    ? { Authorization: `Bearer ${token}` }
+    : { [CLIENT_KEY_HEADER]: clientId };
   let answer: { value?: T; error?: WireError };
   let response: Response | undefined;
   try {

@@ -14,11 +14,11 @@ export interface FileOptions {
   types?: readonly string[];
   /** A query that takes `{ type, size }`. An upload starts only if it returns `true`. */
   canUpload: FunctionDefinition<"query", { type: string; size: number }>;
-  /** A query that takes `{ id }`. A URL for an attached file is signed only if it returns `true`. */
+  /** A query that takes `{ id }`. It runs for each URL and each download of an attached file; only `true` allows it. */
   canRead: FunctionDefinition<"query", { id: string }>;
-  /** A signed URL works for at most this long, and at least half of it. An hour unless set. */
+  /** A signed URL expires after at most this long, and at least half of it. An hour unless set. */
   urlLifetimeMs?: number;
-  /** An upload that no mutation has attached is deleted after this long. A day unless set. */
+  /** An upload that no mutation has attached is deleted after this long, with a warning. A day unless set. */
   unattachedLifetimeMs?: number;
 }
 
@@ -29,6 +29,9 @@ export interface FileWriter {
   /** Deletes a file, if it is there. */
   delete(id: string): void;
 }
+
+/** Carries the secret id of a client with no token. Cloudflare's logs redact a header with "key" in its name. */
+export const CLIENT_KEY_HEADER = "Tidewire-Client-Key";
 
 export const DEFAULT_URL_LIFETIME_MS = 3_600_000;
 export const DEFAULT_UNATTACHED_LIFETIME_MS = DAY_MS;

@@ -1,5 +1,6 @@
 import type { Result } from "../protocol/messages.ts";
 import type { App } from "../schema/app.ts";
+import { CLIENT_KEY_HEADER } from "../schema/file-options.ts";
 import { fail } from "../values/errors.ts";
 import type { WireError } from "../values/wire-error.ts";
 
@@ -72,7 +73,10 @@ export async function withCors(
   if (origin !== null) response.headers.set("Access-Control-Allow-Origin", origin);
   if (origin !== null) response.headers.append("Access-Control-Expose-Headers", "Retry-After");
   if (isPreflight) {
-    response.headers.set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key");
+    response.headers.set(
+      "Access-Control-Allow-Headers",
+      `Authorization, Content-Type, Idempotency-Key, ${CLIENT_KEY_HEADER}`,
+    );
     response.headers.set("Access-Control-Max-Age", "7200");
   }
   return response;

@@ -2,7 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import { compile } from "zod/v4/core";
 import { checkCrons } from "../engine/background/crons.ts";
 import { principalOf, type Admission } from "../engine/connections/attachment.ts";
-import { answerFileRequest, type FileRequest } from "../engine/files/file-requests.ts";
+import { answerFileRequest, NO_SUCH_FILE, type FileRequest } from "../engine/files/file-requests.ts";
 import type { Store } from "../engine/store.ts";
 import type { StoreListing } from "../protocol/admin.ts";
 import { SUBPROTOCOL } from "../protocol/handshake.ts";
@@ -88,9 +88,15 @@ export function createStoreClass(app: App): StoreClass {
       return JSON.stringify(await this.#store.call({ ...call, principal: principalOf(call.principal) }));
     }
 
-    async tidewireFile(request: FileRequest, principalText: string): Promise<string> {
+    async tidewireFile(
+      request: FileRequest,
+      principalText: string,
+      clientId: string | null,
+    ): Promise<string> {
+      // A download that races the store's deletion must not bring it back.
+      if (request.step === "download" && !this.#slot.exists) return JSON.stringify({ error: NO_SUCH_FILE });
       const principal = principalOf(JSON.parse(principalText) as Json);
-      return JSON.stringify(await answerFileRequest(this.#store, request, principal));
+      return JSON.stringify(await answerFileRequest(this.#store, request, { principal, clientId }));
     }
 
     async tidewireAdmin(operation: string, inputText: string): Promise<string> {

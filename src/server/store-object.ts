@@ -26,7 +26,7 @@ export interface RemoteCall {
 export interface StoreObject {
   fetch(request: Request): Response | Promise<Response>;
   tidewireCall(callText: string): Promise<string>;
-  tidewireFile(request: FileRequest, principalText: string): Promise<string>;
+  tidewireFile(request: FileRequest, principalText: string, clientId: string | null): Promise<string>;
   tidewireAdmin(operation: string, inputText: string): Promise<string>;
   tidewireReset(): Promise<void>;
   tidewireDirectory(request: DirectoryRequest): StoreListing | null | Promise<StoreListing | null>;

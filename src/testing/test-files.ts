@@ -1,5 +1,5 @@
 import { valueOrThrow } from "../engine/actions.ts";
-import { answerFileRequest, type FileGrant, type FileRequest } from "../engine/files/file-requests.ts";
+import { answerFileRequest, type FileGrants, type FileRequest } from "../engine/files/file-requests.ts";
 import type { Result } from "../protocol/messages.ts";
 import { checkUpload, requireFiles, type FileInfo } from "../schema/file-options.ts";
 import type { Principal } from "../schema/register.ts";
@@ -9,7 +9,7 @@ import type { VirtualObject } from "./virtual-object.ts";
 export interface TestFiles {
   /** Records an upload, under the app's limits and `canUpload`. */
   uploadFile(file: { type: string; size: number }): Promise<FileInfo>;
-  /** Whether the file is there, and this principal would be given its URL. */
+  /** Whether the file is there, and this principal may download it. */
   canReadFile(id: string): Promise<boolean>;
 }
 
@@ -17,17 +17,19 @@ const REFUSALS = ["not_found", "forbidden", "unauthenticated"];
 
 export function testFiles(object: VirtualObject, principal: Principal | null): TestFiles {
   const ask = (request: FileRequest): Promise<Result> =>
-    object.request((store) => answerFileRequest(store, request, principal));
+    object.request((store) => answerFileRequest(store, request, { principal, clientId: null }));
   return {
     async uploadFile({ type: declaredType, size }) {
       const type = checkUpload(requireFiles(object.app), declaredType, size);
-      const { id } = valueOrThrow(await ask({ step: "begin_upload", type, size })) as FileGrant;
+      const { id } = valueOrThrow(
+        await ask({ step: "begin_upload", type, size }),
+      ) as FileGrants["begin_upload"];
       return { id, type, size };
     },
     async canReadFile(id) {
-      const result = await ask({ step: "read", id });
+      const result = await ask({ step: "check_read", id });
       const isRefused = "error" in result && REFUSALS.includes(result.error.code);
-      return !isRefused && valueOrThrow(result) !== null;
+      return !isRefused && valueOrThrow(result) === true;
     },
   };
 }

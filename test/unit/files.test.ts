@@ -1,5 +1,8 @@
 import { createTestApp } from "tidewire/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { answerFileRequest } from "../../src/engine/files/file-requests.ts";
+import { Stage } from "../../src/testing/stage.ts";
+import { testAppOn } from "../../src/testing/test-app.ts";
 import { Waking } from "../../src/testing/waking.ts";
 import { filesApp, functions } from "../integration/files/app.ts";
 import { bundle } from "../support/bundle.ts";
@@ -72,6 +75,47 @@ test("R8 a store with uploads hibernates, and an attached file costs nothing mor
   expect((await store.measure(() => store.advance(30 * DAY_MS))).rowsWritten).toBe(0);
   expect(await ada.canReadFile(id)).toBe(true);
   expect(removeFiles).not.toHaveBeenCalled();
+});
+
+test("uploads that expire together get one warning, though their removal is retried", async () => {
+  const { store, ada, id, removeFiles } = await withUpload();
+  const ids = [id];
+  while (ids.length < 14) ids.push((await ada.uploadFile(PHOTO)).id);
+  await ada.mutation(share, { id: ids.pop(), readers: [] });
+  await ada.mutation(remove, { id: ids.pop() });
+  await store.settle();
+  expect(store.logs).toEqual([]);
+  removeFiles.mockReturnValueOnce(new Promise(() => {}));
+  await store.advance(2 * DAY_MS);
+  expect(removeFiles).toHaveBeenCalledTimes(3);
+  expect(store.logs).toMatchObject([{ level: "warn", event: "upload_expired", count: 12 }]);
+  const logged = store.logs[0]!["fileIds"] as string[];
+  expect(logged).toHaveLength(10);
+  expect(ids).toEqual(expect.arrayContaining(logged));
+});
+
+test("a viewer costs one row for each expiry, however many URLs, and is forgotten after the last", async () => {
+  const stage = new Stage(filesApp({ canUpload: functions.anyoneCanUpload }), {});
+  const store = testAppOn(stage);
+  onTestFinished(() => store.dispose());
+  const ask = (request, clientId = null): Promise<any> =>
+    stage.object.request((engine) => answerFileRequest(engine, request, { principal: null, clientId }));
+  const ids = [(await store.uploadFile(PHOTO)).id, (await store.uploadFile(PHOTO)).id];
+  for (const id of ids) await store.mutation(share, { id, readers: ["anonymous"] });
+  const [id] = ids;
+  const startMs = store.now.getTime();
+  const sign = (id, lifetimeMs, clientId) =>
+    ask({ step: "sign", id, expiresAtMs: startMs + lifetimeMs }, clientId);
+  const { viewerId } = (await sign(id, 10_000, "one")).value;
+  const download = () => ask({ step: "download", id, viewerId });
+  const rowsWrittenBy = async (work) => (await store.measure(work)).rowsWritten;
+  expect(await rowsWrittenBy(() => sign(ids[1], 10_000, "another").then(download))).toBe(0);
+  expect(await rowsWrittenBy(() => sign(id, 20_000, "one"))).toBe(1);
+  await sign(id, 10_000, "one");
+  await store.advance(19_000);
+  expect(await download()).toEqual({ value: null });
+  await store.advance(2000);
+  expect(await download()).toMatchObject({ error: { code: "forbidden" } });
 });
 
 test("removal outlasts a failing bucket, a hanging one and a crash, and holds nobody up", async () => {

@@ -1,58 +1,108 @@
 import type { Result } from "../../protocol/messages.ts";
 import { DEFAULT_UNATTACHED_LIFETIME_MS, requireFiles } from "../../schema/file-options.ts";
 import type { Principal } from "../../schema/register.ts";
-import { fail } from "../../values/errors.ts";
+import { AppError, fail } from "../../values/errors.ts";
 import type { Json } from "../../values/value.ts";
+import type { WireError } from "../../values/wire-error.ts";
+import { encodePrincipal } from "../admit.ts";
 import type { Calls } from "../calls.ts";
 import type { Core } from "../core.ts";
 import { queryOnce } from "../run-query.ts";
 import type { Committer } from "../writes/committer.ts";
-import { FileTable, ownerOf } from "./file-table.ts";
+import { FileTable, NOBODY, ownerOf, type FileCaller, type StoredFile } from "./file-table.ts";
+import { recallViewer, rememberViewer, type Viewer } from "./viewers.ts";
 
 /** What whoever moves a file's bytes asks of its store. */
 export type FileRequest =
-  | { step: "check_upload" | "begin_upload"; type: string; size: number }
-  | { step: "finish_upload" | "read"; id: string };
+  | { step: "check_upload"; type: string; size: number }
+  | { step: "begin_upload"; type: string; size: number }
+  | { step: "finish_upload"; id: string }
+  | { step: "check_read"; id: string }
+  | { step: "sign"; id: string; expiresAtMs: number }
+  | { step: "download"; id: string; viewerId: string };
 
-/** The answer to each request that is allowed, but for a check, which gets `null`. */
-export type FileGrant = { id: string; secret: string };
+/** The answer to each step that is allowed, once decoded. */
+export interface FileGrants {
+  check_upload: null;
+  begin_upload: { id: string; secret: string };
+  finish_upload: null;
+  check_read: true;
+  sign: { secret: string; viewerId: string };
+  download: Principal | null;
+}
+
+export const NO_SUCH_FILE: WireError = {
+  code: "not_found",
+  message: "There is no such file. It may have been deleted, or never attached.",
+};
+
+function refuse(rule: string): never {
+  fail("forbidden", `The app's files.${rule} did not allow this caller.`);
+}
 
 /** Decides who may upload and read, in turn with the store's other work. Never rejects. */
 export function answerFileRequest(
   { core, calls, committer }: { core: Core; calls: Calls; committer: Committer },
   request: FileRequest,
-  principal: Principal | null,
+  caller: FileCaller,
 ): Promise<Result> {
   const table = new FileTable(core.sql);
-  const owner = ownerOf(principal);
+  const { principal } = caller;
+  const owner = ownerOf(caller);
 
-  async function check(rule: "canUpload" | "canRead", args: Json): Promise<void> {
-    if ((await queryOnce(core, requireFiles(core.app)[rule], args, principal)) !== true)
-      fail("forbidden", `The app's files.${rule} did not allow this caller.`);
+  async function check(rule: "canUpload" | "canRead", args: Json, who: Principal | null): Promise<void> {
+    if ((await queryOnce(core, requireFiles(core.app)[rule], args, who)) !== true) refuse(rule);
   }
 
-  async function grant(): Promise<FileGrant | null> {
+  async function readable(id: string, viewer: Viewer): Promise<StoredFile> {
+    const file = table.get(id);
+    if (file?.state === "unattached" && file.owner === viewer.owner && file.owner !== NOBODY) return file;
+    if (file?.state !== "attached") fail("not_found", NO_SUCH_FILE.message);
+    await check("canRead", { id }, viewer.principal);
+    return file;
+  }
+
+  async function grant(): Promise<Json> {
     const { unattachedLifetimeMs = DEFAULT_UNATTACHED_LIFETIME_MS } = requireFiles(core.app);
-    const removeAtMs = core.runtime.nowMs() + unattachedLifetimeMs;
     committer.commit();
-    if ("size" in request) {
-      const { type, size } = request;
-      await check("canUpload", { type, size });
-      if (request.step === "check_upload") return null;
-      const fresh = { id: `file_${core.runtime.randomId()}`, secret: core.runtime.randomId() };
-      committer.batch.jobWrites.push(() =>
-        table.add({ ...fresh, type, size, owner, state: "unattached" }, removeAtMs),
-      );
-      return fresh;
+    switch (request.step) {
+      case "check_upload":
+      case "begin_upload": {
+        const { type, size } = request;
+        await check("canUpload", { type, size }, principal);
+        if (request.step === "check_upload") return null;
+        const fresh = { id: `file_${core.runtime.randomId()}`, secret: core.runtime.randomId() };
+        const removeAtMs = core.runtime.nowMs() + unattachedLifetimeMs;
+        committer.batch.jobWrites.push(() =>
+          table.add({ ...fresh, type, size, owner, state: "unattached" }, removeAtMs),
+        );
+        return fresh;
+      }
+      case "finish_upload": {
+        const file = table.get(request.id);
+        if (file?.state !== "unattached" || file.owner !== owner)
+          fail("timeout", "The upload outlasted files.unattachedLifetimeMs, or its store. Upload it again.");
+        return null;
+      }
+      case "check_read":
+        await readable(request.id, { principal, owner });
+        return true;
+      case "sign": {
+        const { secret, state } = await readable(request.id, { principal, owner });
+        // canRead cannot tell clients apart, so anonymous readers share a record instead of writing one each.
+        const viewer = { principal, owner: principal || state === "unattached" ? owner : NOBODY };
+        return { secret, viewerId: rememberViewer(core, committer, viewer, request.expiresAtMs) };
+      }
+      case "download": {
+        const viewer = recallViewer(committer, request.viewerId);
+        await readable(request.id, viewer).catch((error: unknown) => {
+          // The app's own words are for a caller whom authorize has let in, and here it has yet to run.
+          if (error instanceof AppError) refuse("canRead");
+          throw error;
+        });
+        return encodePrincipal(viewer.principal);
+      }
     }
-    const file = table.get(request.id);
-    const isOwnUpload = file?.state === "unattached" && file.owner === owner;
-    if (request.step === "finish_upload" && !isOwnUpload)
-      fail("timeout", "The upload outlasted files.unattachedLifetimeMs, or its store. Upload it again.");
-    if (!file || !(isOwnUpload || file.state === "attached"))
-      fail("not_found", "There is no such file. It may have been deleted, or never attached.");
-    if (!isOwnUpload) await check("canRead", { id: file.id });
-    return { id: file.id, secret: file.secret };
   }
 
   return calls.inTurn("files", async () => ({ value: await grant() }));

@@ -6,6 +6,9 @@ import { FileTable } from "./file-table.ts";
 /** What R2 deletes in one call. */
 const FILES_PER_STEP = 1000;
 const RETRY_MS = 60_000;
+const LOGGED_IDS = 10;
+const EXPIRED =
+  "Uploads were deleted because no mutation attached them in time. To keep a file, call ctx.files.attach(id) in the mutation that stores its id. If that mutation can come later, raise files.unattachedLifetimeMs. An upload that its user gave up needs nothing.";
 
 /** Removes the objects of deleted files, and of uploads that were never attached. */
 export class FileSweeper implements BackgroundWork {
@@ -26,11 +29,17 @@ export class FileSweeper implements BackgroundWork {
 
   step(): void {
     const { host, runtime, sql } = this.#core;
-    const ids = this.#table.dueForRemoval(runtime.nowMs(), FILES_PER_STEP);
+    const due = this.#table.dueForRemoval(runtime.nowMs(), FILES_PER_STEP);
+    const ids = due.map(([id]) => id);
     // From here no mutation can attach them. If the bucket fails or the store resets, they come due again.
     sql.transaction(() =>
       ids.forEach((id) => this.#table.setState(id, "deleted", runtime.nowMs() + RETRY_MS)),
     );
+    const expired = due.filter(([, state]) => state === "unattached").map(([id]) => id);
+    if (expired.length > 0) {
+      const fileIds = expired.slice(0, LOGGED_IDS);
+      this.#core.warn("upload_expired", { count: expired.length, fileIds, message: EXPIRED });
+    }
     // Not awaited, since the store's other work would wait for the bucket too.
     Promise.resolve(host.removeFiles?.(ids))
       .then(() => this.#committer.writeJobs(() => ids.forEach((id) => this.#table.forget(id))))

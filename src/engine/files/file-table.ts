@@ -1,10 +1,12 @@
 import type { FileInfo } from "../../schema/file-options.ts";
+import type { Principal } from "../../schema/register.ts";
+import { secureHash } from "../../values/ids.ts";
 import type { Sql } from "../host.ts";
 
 export type FileState = "unattached" | "attached" | "deleted";
 
 export interface StoredFile extends FileInfo {
-  /** Names the uploader's principal. */
+  /** Names the uploader, as `ownerOf` does. */
   owner: string;
   /** Signs this file's URLs. */
   secret: string;
@@ -62,13 +64,33 @@ export class FileTable {
     return this.#sql.run<[number | null]>(statement)[0]?.[0] ?? undefined;
   }
 
-  dueForRemoval(nowMs: number, limit: number): string[] {
-    const statement = "SELECT id FROM tidewire_files WHERE remove_at_ms <= ? ORDER BY remove_at_ms LIMIT ?";
-    return this.#sql.run<[string]>(statement, nowMs, limit).flat();
+  dueForRemoval(nowMs: number, limit: number): [id: string, state: FileState][] {
+    const statement =
+      "SELECT id, state FROM tidewire_files WHERE remove_at_ms <= ? ORDER BY remove_at_ms LIMIT ?";
+    return this.#sql.run<[string, FileState]>(statement, nowMs, limit);
   }
 }
 
-export function ownerOf(principal: { id: string } | null): string {
-  // As JSON, which keeps any id apart from no principal, and survives SQLite whatever it holds.
-  return JSON.stringify(principal?.id ?? null);
+/** Whoever uploads, attaches or reads. `clientId` is as in a `Call`. */
+export interface FileCaller {
+  principal: Principal | null;
+  clientId: string | null | undefined;
+}
+
+/** The owner of an upload whose caller had neither a principal nor a client. */
+export const NOBODY = "null";
+const CLIENT_PREFIX = "client:";
+
+export function ownerOf({ principal, clientId }: FileCaller): string {
+  // As JSON, which keeps any id apart from the other owners, and survives SQLite whatever it holds.
+  if (principal) return JSON.stringify(principal.id);
+  // Hashed, since the client id is a secret.
+  return clientId ? CLIENT_PREFIX + secureHash("uploader", clientId) : NOBODY;
+}
+
+export function mayAttach(caller: FileCaller, { owner }: StoredFile): boolean {
+  if (owner === ownerOf(caller)) return true;
+  if (caller.principal) return false;
+  const isAppItself = caller.clientId === undefined;
+  return owner === NOBODY || (isAppItself && owner.startsWith(CLIENT_PREFIX));
 }

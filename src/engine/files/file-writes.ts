@@ -1,9 +1,8 @@
 import { requireFiles, type FileWriter } from "../../schema/file-options.ts";
-import type { Principal } from "../../schema/register.ts";
 import { fail } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
 import type { Batch } from "../writes/committer.ts";
-import { FileTable, ownerOf, type FileState, type StoredFile } from "./file-table.ts";
+import { FileTable, mayAttach, type FileCaller, type FileState, type StoredFile } from "./file-table.ts";
 
 /** What earlier mutations of a batch did, which the table does not show until it commits. */
 const batchStates = new WeakMap<Batch, Map<string, FileState>>();
@@ -12,7 +11,7 @@ const batchStates = new WeakMap<Batch, Map<string, FileState>>();
 export function bufferFileWrites(
   core: Core,
   batch: Batch,
-  { principal }: { principal: Principal | null; clientId: string | null | undefined },
+  caller: FileCaller,
   transaction: { assertOpen(): void },
 ): { files: FileWriter; addToBatch(): void } {
   const table = new FileTable(core.sql);
@@ -31,8 +30,8 @@ export function bufferFileWrites(
       attach(id) {
         const file = find(id);
         // Otherwise whoever learnt a file's id could attach it to a row of their own, and so read it.
-        if (!file || file.state === "deleted" || file.owner !== ownerOf(principal))
-          fail("not_found", "This caller has no such upload. It may have expired; upload it again.");
+        if (!file || file.state === "deleted" || !mayAttach(caller, file))
+          fail("not_found", "This caller has no such upload. It expired, or is another's. Upload it again.");
         if (file.state === "attached") fail("already_exists", "That file is attached already.");
         states.set(id, "attached");
         return { id, type: file.type, size: file.size };

@@ -2,6 +2,8 @@ import { fail } from "../../values/errors.ts";
 import { bucketOf, objectKey } from "./bucket.ts";
 import { isSignedBy } from "./signature.ts";
 
+/** A stored copy would outlive access, and a transformed one would not match its length and ranges. */
+const CACHE_CONTROL = "private, no-store, no-transform";
 /** Types that a browser shows in a tab without running anything. */
 const INERT_TYPE = /^(image\/(png|jpeg|gif|webp|avif)|text\/plain)$/;
 /** Types that need their name to work in an element. Any other could be loaded as a script or a style. */
@@ -32,37 +34,40 @@ function gone(): never {
   fail("not_found", "There is no such file, or the URL's signature is wrong. Ask for a new URL.");
 }
 
-/** `GET /stores/:storeId/files/:fileId?expires=…&signature=…` */
+/** `GET /stores/:storeId/files/:fileId?expires=…&viewer=…&signature=…`. `checkAccess` throws to refuse. */
 export async function download(
   request: Request,
   env: object,
   storeId: string,
   id: string,
+  checkAccess: (viewerId: string) => Promise<void>,
 ): Promise<Response> {
   const query = new URL(request.url).searchParams;
-  const remainingMs = Number(query.get("expires")) - Date.now();
-  if (!(remainingMs > 0))
+  if (!(Number(query.get("expires")) > Date.now()))
     fail("forbidden", "The file's URL has expired or is not signed. Ask for a new one.");
   const bucket = bucketOf(env);
   const key = objectKey(storeId, id);
   const head = await bucket.head(key);
   const secret = head?.customMetadata?.secret;
   if (!head || !secret || !isSignedBy(secret, query)) gone();
+  await checkAccess(query.get("viewer")!);
 
   const { size, httpEtag } = head;
   const headers = new Headers({
     ...containmentHeaders(head.httpMetadata?.contentType ?? ""),
     "Accept-Ranges": "bytes",
     "Access-Control-Expose-Headers": "Accept-Ranges, Content-Range, ETag",
-    "Cache-Control": `private, max-age=${Math.floor(remainingMs / 1000)}, immutable, no-transform`,
+    "Cache-Control": CACHE_CONTROL,
     ETag: httpEtag,
   });
   if (request.headers.get("If-None-Match")?.includes(httpEtag))
     return new Response(null, { status: 304, headers });
   const isSameFile = (request.headers.get("If-Range") ?? httpEtag) === httpEtag;
   const range = isSameFile ? parseRange(request.headers.get("Range"), size) : undefined;
-  if (range && !(range.length > 0))
-    return new Response(null, { status: 416, headers: { "Content-Range": `bytes */${size}` } });
+  if (range && !(range.length > 0)) {
+    const refusal = { "Cache-Control": CACHE_CONTROL, "Content-Range": `bytes */${size}` };
+    return new Response(null, { status: 416, headers: refusal });
+  }
   if (range) headers.set("Content-Range", `bytes ${range.offset}-${range.offset + range.length - 1}/${size}`);
   headers.set("Content-Length", String(range?.length ?? size));
   const body = request.method === "HEAD" ? null : ((await bucket.get(key, { range })) ?? gone()).body;

@@ -1,12 +1,18 @@
 import { valueOrThrow } from "../../engine/actions.ts";
 import { admit } from "../../engine/admit.ts";
-import type { FileGrant, FileRequest } from "../../engine/files/file-requests.ts";
-import { report, UNAVAILABLE } from "../../engine/report.ts";
+import type { FileGrants, FileRequest } from "../../engine/files/file-requests.ts";
+import { report, UNAVAILABLE, type ReportingHost } from "../../engine/report.ts";
 import type { Result } from "../../protocol/messages.ts";
 import type { App } from "../../schema/app.ts";
-import { checkUpload, DEFAULT_URL_LIFETIME_MS, requireFiles } from "../../schema/file-options.ts";
+import {
+  checkUpload,
+  CLIENT_KEY_HEADER,
+  DEFAULT_URL_LIFETIME_MS,
+  requireFiles,
+} from "../../schema/file-options.ts";
 import type { FileInfo, FileOptions } from "../../schema/file-options.ts";
 import { fail, TidewireError } from "../../values/errors.ts";
+import type { Json } from "../../values/value.ts";
 import { reportingHost, storeStub } from "../bindings.ts";
 import { bearerToken, errorResponse, resultResponse } from "../http.ts";
 import { bucketOf, objectKey } from "./bucket.ts";
@@ -15,11 +21,30 @@ import { expiryMs, signedQuery } from "./signature.ts";
 
 const FILE_PATH = /^(?:\/check|\/(file_[\da-f]{32})(\/url)?)?$/;
 
+type Ask = <R extends FileRequest>(request: R) => Promise<FileGrants[R["step"]]>;
+
 interface Caller {
   files: FileOptions;
   bucket: R2Bucket;
   storeId: string;
-  ask(request: FileRequest): Promise<FileGrant>;
+  ask: Ask;
+}
+
+function askingAs(env: object, storeId: string, principal: Json, clientId: string | null): Ask {
+  return async (request) => {
+    const answer = await storeStub(env, storeId).tidewireFile(request, JSON.stringify(principal), clientId);
+    return valueOrThrow(JSON.parse(answer) as Result) as never;
+  };
+}
+
+function clientIdOf(request: Request): string | null {
+  const clientId = request.headers.get(CLIENT_KEY_HEADER);
+  if (clientId !== null && !/^[\da-f]{32}$/.test(clientId))
+    fail(
+      "invalid_argument",
+      `${CLIENT_KEY_HEADER} is not a client's id. Send 32 lowercase hex digits, or leave it out.`,
+    );
+  return clientId;
 }
 
 function parseSize(text: string | null, name: string): number {
@@ -60,11 +85,24 @@ async function upload(caller: Caller, request: Request): Promise<FileInfo> {
 
 /** `POST /stores/:storeId/files/:fileId/url` */
 async function sign(caller: Caller, id: string): Promise<{ path: string; lifetimeMs: number }> {
-  const { secret } = await caller.ask({ step: "read", id });
-  const nowMs = Date.now();
-  const expiresAtMs = expiryMs(nowMs, caller.files.urlLifetimeMs ?? DEFAULT_URL_LIFETIME_MS);
-  const path = `/stores/${encodeURIComponent(caller.storeId)}/files/${id}?${signedQuery(secret, expiresAtMs)}`;
-  return { path, lifetimeMs: expiresAtMs - nowMs };
+  const expiresAtMs = expiryMs(Date.now(), caller.files.urlLifetimeMs ?? DEFAULT_URL_LIFETIME_MS);
+  const { secret, viewerId } = await caller.ask({ step: "sign", id, expiresAtMs });
+  const path = `/stores/${encodeURIComponent(caller.storeId)}/files/${id}?${signedQuery(secret, expiresAtMs, viewerId)}`;
+  return { path, lifetimeMs: expiresAtMs - Date.now() };
+}
+
+/** Holds a download to what its viewer may do now: first by the store's rules, then by `authorize`. */
+async function checkViewer(
+  app: App,
+  host: ReportingHost,
+  request: Request,
+  id: string,
+  viewerId: string,
+): Promise<void> {
+  const principal = await askingAs(host.env, host.storeId, null, null)({ step: "download", id, viewerId });
+  // The URL's signature stands in for a token.
+  const admission = await admit({ ...app, authenticate: () => principal }, host, null, request);
+  if ("reason" in admission) fail(admission.reason, admission.message);
 }
 
 /** Everything under `/stores/:storeId/files`, where `rest` is what follows that. */
@@ -86,16 +124,13 @@ export async function fileRoutes(
   }
   const host = reportingHost(env, storeId);
   try {
-    if (id && !isForUrl) return await download(request, env, storeId, id);
+    if (id && !isForUrl)
+      return await download(request, env, storeId, id, (viewerId) =>
+        checkViewer(app, host, request, id, viewerId),
+      );
     const admission = await admit(app, host, bearerToken(request), request);
     if ("reason" in admission) return errorResponse({ code: admission.reason, message: admission.message });
-    const ask = async (question: FileRequest): Promise<FileGrant> => {
-      const answer = await storeStub(env, storeId).tidewireFile(
-        question,
-        JSON.stringify(admission.principal),
-      );
-      return valueOrThrow(JSON.parse(answer) as Result) as FileGrant;
-    };
+    const ask = askingAs(env, storeId, admission.principal, clientIdOf(request));
     const caller = { files, bucket, storeId, ask };
     if (rest === "/check")
       return resultResponse({ value: await check(caller, new URL(request.url).searchParams) });

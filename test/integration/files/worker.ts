@@ -1,15 +1,21 @@
-import { createStoreClass, createWorker } from "tidewire/server";
-import { filesApp } from "./app.ts";
+import { createStoreClass, createWorker, getStore } from "tidewire/server";
+import { filesApp, functions, verdicts } from "./app.ts";
 
 const [lasting, brief] = [filesApp(), filesApp({ urlLifetimeMs: 2000, unattachedLifetimeMs: 1000 })];
-const appOf = (name) => (name.includes("brief") ? brief : lasting);
-const [LastingStore, BriefStore] = [createStoreClass(lasting), createStoreClass(brief)];
+const open = filesApp({ canUpload: functions.anyoneCanUpload });
+const appOf = (name) => (name.includes("brief") ? brief : name.includes("open") ? open : lasting);
+const [LastingStore, BriefStore, OpenStore] = [lasting, brief, open].map(createStoreClass);
+const STUCK_BUCKET = { head() {}, delete: () => new Promise(() => {}) };
+const wakings = new Map();
 
-/** Stores with "brief" in their id have short lifetimes. */
+/** By a word in its id, a store has short lifetimes, takes anonymous uploads, or cannot remove objects. */
 export class Store extends LastingStore {
   constructor(state, env) {
-    if (appOf(state.id.name) === brief) return new BriefStore(state, env);
-    super(state, env);
+    const { name } = state.id;
+    wakings.set(name, (wakings.get(name) ?? 0) + 1);
+    if (appOf(name) === brief) return new BriefStore(state, env);
+    if (appOf(name) === open) return new OpenStore(state, env);
+    super(state, name.includes("stuck") ? { ...env, FILES: STUCK_BUCKET } : env);
   }
 }
 
@@ -21,6 +27,17 @@ export default {
     if (pathname === "/objects") {
       const { objects } = await env.FILES.list({ prefix: `tidewire/v1/${searchParams.get("store")}/` });
       return Response.json(objects.map(({ key }) => key.split("/").at(-1)));
+    }
+    const { store, id, to, user, verdict } = Object.fromEntries(searchParams);
+    if (pathname === "/wakings") return Response.json(wakings.get(store) ?? 0);
+    if (pathname === "/verdict") return Response.json(verdicts.set(user, verdict).size);
+    if (pathname === "/share-as-app")
+      return Response.json(await getStore(open, env, store).mutation(functions.share, { id, readers: [] }));
+    // An object whose store is gone, as a download that races the store's deletion finds it.
+    if (pathname === "/copy") {
+      const object = await env.FILES.get(`tidewire/v1/${store}/${id}`);
+      await env.FILES.put(`tidewire/v1/${to}/${id}`, object.body, { customMetadata: object.customMetadata });
+      return Response.json(null);
     }
     // The same object with none of Tidewire's headers, to show that a test's file would run.
     if (pathname === "/unguarded") {
