@@ -14,7 +14,7 @@ export interface FileUrlState {
 const LOADING: FileUrlState = { url: undefined, error: undefined };
 const MAX_REMEMBERED_URLS = 1000;
 
-/** So that an image that mounts again shows at once from the browser's cache, offline too. */
+/** So that an image that mounts again starts to load without waiting for a URL. */
 const lastUrls = new WeakMap<Client, Map<string, FileUrl>>();
 
 function remember(store: Client, id: string, signed: FileUrl | undefined): void {
@@ -68,9 +68,12 @@ function followFileUrl(store: Client, id: string, show: (state: FileUrlState) =>
 
   ask();
   const stopListening = store.onOnlineChanged((isOnline) => isOnline && failures > 0 && ask());
+  // Asking an ended client fails for good, which takes the URL off the screen.
+  const stopWaitingForEnd = store.onDisposed(ask);
   return () => {
     cancel();
     stopListening();
+    stopWaitingForEnd();
   };
 }
 
@@ -83,5 +86,7 @@ export function useFileUrl(id: string | null | undefined): FileUrlState {
     [store, id],
   );
   if (!store || !id) return LOADING;
-  return shown?.store === store && shown.id === id ? shown.state : { ...LOADING, url: recall(store, id) };
+  const state =
+    shown?.store === store && shown.id === id ? shown.state : { ...LOADING, url: recall(store, id) };
+  return store.isEnded() ? { ...state, url: undefined } : state;
 }

@@ -18,16 +18,22 @@ const PAGE_SOURCE = `
   const store = createClient({ url: location.origin, store: location.hash.slice(1), schema, auth: { userId: "ada", token: () => "ada" } });
   function Picture({ id }) {
     const { url, error } = useFileUrl(id);
+    if (url) window.handedOut.push(url);
     return <img src={url} alt={error?.code} />;
   }
   Object.assign(window, {
     store,
+    handedOut: [],
     async publish(type, content) {
       const { id } = await uploadFile(store, new Blob([content], { type }));
       await (await store.mutate.share({ id, readers: ["ada"] })).confirmed;
       return { id, ...(await getFileUrl(store, id)) };
     },
-    show: (id) => createRoot(document.body).render(<StoreProvider store={store}><Picture id={id} /></StoreProvider>),
+    show(...ids) {
+      window.root?.unmount();
+      window.root = createRoot(document.body);
+      root.render(<StoreProvider store={store}>{ids.map((id) => <Picture key={id} id={id} />)}</StoreProvider>);
+    },
   });`;
 
 describeInBrowser("files in Chromium", () => {
@@ -88,6 +94,58 @@ describeInBrowser("files in Chromium", () => {
 
     await page.addScriptTag({ url: `/unguarded?key=scripts/${id}` });
     expect(await hasRun()).toBe(true);
+  });
+
+  const imagesOf = (page) => () =>
+    page.evaluate(() =>
+      Array.from(document.images, ({ src, alt, naturalWidth }) => ({ src, alt, naturalWidth })),
+    );
+
+  test("the browser's cache does not show an image after access to it has ended", async () => {
+    const { context, page, call } = await openPage("cache");
+    const { id, url } = await call("publish", "image/svg+xml", DOCUMENTS["image/svg+xml"]);
+    async function loadsInNewTab() {
+      const tab = await context.newPage();
+      await tab.goto(server.url);
+      return tab.evaluate(
+        (src) =>
+          Object.assign(new Image(), { src })
+            .decode()
+            .then(
+              () => true,
+              () => false,
+            ),
+        url,
+      );
+    }
+    const fromCache = () =>
+      page.evaluate((src) => fetch(src, { cache: "force-cache" }).then(({ status }) => status), url);
+    expect([await loadsInNewTab(), await fromCache()]).toEqual([true, 200]);
+    await page.evaluate(`store.mutate.unshare({ id: "${id}" }).then(({ confirmed }) => confirmed)`);
+    expect([await loadsInNewTab(), await fromCache()]).toEqual([false, 403]);
+  });
+
+  test("after sign-out useFileUrl drops its URL, and gives no remembered one", async () => {
+    const { page, call } = await openPage("sign-out");
+    const { id } = await call("publish", "image/svg+xml", DOCUMENTS["image/svg+xml"]);
+    await call("show", id);
+    await expect.poll(imagesOf(page)).toMatchObject([{ naturalWidth: 7 }]);
+    await call("store.signOut");
+    await expect.poll(imagesOf(page)).toMatchObject([{ src: "", alt: "client_ended" }]);
+    await page.evaluate("handedOut = []");
+    await call("show", id);
+    await expect.poll(imagesOf(page)).toMatchObject([{ src: "", alt: "client_ended" }]);
+    expect(await page.evaluate("handedOut")).toEqual([]);
+  });
+
+  test("a page of 200 images shows them all", async () => {
+    const { page, call } = await openPage("gallery");
+    const ids = await page.evaluate<string[]>(`Promise.all(Array.from({ length: 200 }, async () =>
+      (await publish("image/svg+xml", ${JSON.stringify(DOCUMENTS["image/svg+xml"])})).id))`);
+    await call("show", ...ids);
+    await expect
+      .poll(imagesOf(page), { timeout: 40_000 })
+      .toMatchObject(ids.map(() => ({ naturalWidth: 7 })));
   });
 
   test("useFileUrl shows an SVG in <img>, renews its URL, and drops it when access ends", async () => {
