@@ -5,6 +5,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { addDashboard, checkDashboardPage } from "./install/dashboard-page.ts";
+import { checkLint } from "./install/lint.ts";
 import { freePort, run, scratch, serving } from "./install/shell.ts";
 import { checkStarterPage } from "./install/starter-page.ts";
 import { root } from "./tsc.js";
@@ -66,6 +67,7 @@ async function checkTarball(tarball: string) {
   // So that the app cannot lean on what is installed above it.
   rmSync(join(folder, "node_modules"), { recursive: true });
   await checkApp(app);
+  checkLint(app);
   await checkVite(app);
 }
 

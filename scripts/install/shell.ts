@@ -28,15 +28,28 @@ function environmentOn(node: string) {
   };
 }
 
-/** Gives the command's standard output, and throws with all of its output if it fails. */
-export function run(cwd: string, [command, ...args]: string[], node = process.execPath) {
+function runExpecting(expectedStatus: number, cwd: string, [command, ...args]: string[], node: string) {
   const startMs = performance.now();
   const options = { cwd, env: environmentOn(node), encoding: "utf8", timeout: COMMAND_TIMEOUT_MS } as const;
   const { status, stdout, stderr, error } = spawnSync(command!, args, options);
   const line = [command, ...args].join(" ");
-  if (status !== 0) throw new Error(`${line} failed in ${cwd}:\n${stdout}${stderr}`, { cause: error });
-  console.log(`  ${line} (${((performance.now() - startMs) / 1000).toFixed(0)} s)`);
+  if (status !== expectedStatus) {
+    const problem = `${line} exited with ${status}, not ${expectedStatus}, in ${cwd}`;
+    throw new Error(`${problem}:\n${stdout}${stderr}`, { cause: error });
+  }
+  const seconds = ((performance.now() - startMs) / 1000).toFixed(0);
+  console.log(`  ${line}${status === 0 ? "" : " fails, as it should"} (${seconds} s)`);
   return stdout;
+}
+
+/** Gives the command's standard output, and throws with all of its output if it fails. */
+export function run(cwd: string, command: string[], node = process.execPath) {
+  return runExpecting(0, cwd, command, node);
+}
+
+/** As `run`, for a command that must fail. */
+export function runFailing(cwd: string, command: string[]) {
+  return runExpecting(1, cwd, command, process.execPath);
 }
 
 export async function freePort() {

@@ -64,10 +64,14 @@ function init(folder: string): Outcome {
   for (const [script, command] of manifest.keptScripts) {
     outcome.warnings.push(`Your script "${script}" is kept. The starter's is: ${command}`);
   }
-  for (const rival of ["wrangler.json", "wrangler.jsonc"].filter((file) => existsSync(join(folder, file)))) {
+  const isPresent = (file: string): boolean => existsSync(join(folder, file));
+  for (const rival of ["wrangler.json", "wrangler.jsonc"].filter(isPresent)) {
     outcome.warnings.push(
       `wrangler reads ${rival} ahead of wrangler.toml. Move the settings into one of them.`,
     );
+  }
+  for (const rival of [".oxlintrc.jsonc", "oxlint.config.ts", "oxlint.config.mts"].filter(isPresent)) {
+    outcome.warnings.push(`oxlint refuses ${rival} beside .oxlintrc.json. Merge them into one file.`);
   }
   return outcome;
 }

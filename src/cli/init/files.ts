@@ -13,7 +13,8 @@ const COPIED = [
   "app.test.ts",
 ];
 
-// The starter's own projects find Tidewire's source, and npm leaves .gitignore out of a package.
+// The starter's own projects find Tidewire's source, npm leaves .gitignore out of a package, and only
+// a repository's topmost lint config may turn types on.
 const GENERATED = {
   "tsconfig.json": `{
   "compilerOptions": {
@@ -42,6 +43,23 @@ const GENERATED = {
     "skipLibCheck": true,
     "noEmit": true
   }
+}
+`,
+  ".oxlintrc.json": `{
+  "$schema": "./node_modules/oxlint/configuration_schema.json",
+  "options": { "typeAware": true },
+  "ignorePatterns": ["node_modules"],
+  "categories": { "correctness": "off" },
+  "overrides": [
+    {
+      // A query or mutation must await all the work that it starts. List every folder that holds such code.
+      "files": ["backend/**"],
+      "rules": {
+        "typescript/no-floating-promises": ["error", { "ignoreVoid": false }],
+        "typescript/no-misused-promises": "error"
+      }
+    }
+  ]
 }
 `,
   ".gitignore": "node_modules/\ndist/\n.wrangler/\n.dev.vars*\n",

@@ -13,11 +13,21 @@ type Manifest = Partial<Record<(typeof SECTIONS)[number] | "scripts", Record<str
 
 const SCRIPTS = {
   dev: "wrangler dev",
-  deploy: "wrangler deploy",
+  // Not `npm run lint`, which may be a script that the folder already had.
+  deploy: "oxlint && wrangler deploy",
+  lint: "oxlint",
   test: "vitest run",
-  typecheck: "tsc -p . && tsc -p backend",
+  typecheck: "tsc -p . && tsc -p backend && oxlint",
 };
-const TOOLS = ["@cloudflare/workers-types", "esbuild", "typescript", "vitest", "wrangler"];
+const TOOLS = [
+  "@cloudflare/workers-types",
+  "esbuild",
+  "oxlint",
+  "oxlint-tsgolint",
+  "typescript",
+  "vitest",
+  "wrangler",
+];
 const NPM_PLACEHOLDER_TEST = 'echo "Error: no test specified" && exit 1';
 
 function readManifest(folder: string): { text: string; manifest: Manifest } | undefined {

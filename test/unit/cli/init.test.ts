@@ -86,6 +86,15 @@ test("merges into package.json, overwrites nothing, and changes nothing the seco
   expect(read("package.json")).toBe(merged);
 });
 
+test("lints before a deploy in a project with a lint of its own, and warns of a second config", () => {
+  write("package.json", JSON.stringify({ scripts: { lint: "eslint" }, dependencies: { tidewire: "1" } }));
+  write("oxlint.config.ts", "export default {};");
+  expect(init().warnings.join()).toMatch(/"lint".*oxlint\.config\.ts/);
+  const { scripts, devDependencies } = manifestOf(".");
+  expect(scripts).toMatchObject({ lint: "eslint", deploy: "oxlint && wrangler deploy" });
+  expect(Object.keys(devDependencies)).toEqual(expect.arrayContaining(["oxlint", "oxlint-tsgolint"]));
+});
+
 test.each([
   ["a broken package.json", { "package.json": "{ nope" }, /Mend .*package\.json/],
   [
