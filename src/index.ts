@@ -20,7 +20,7 @@ export type {
 export type { FileInfo, FileOptions, FileWriter } from "./schema/file-options.ts";
 export type { ArgsOf, FunctionDefinition, ResultOf } from "./schema/function-types.ts";
 export { functionsFor, type FunctionBuilder, type FunctionBuilders } from "./schema/functions.ts";
-export type { Migration, MigrationBuilder } from "./schema/migration.ts";
+export type { Migration, MigrationBuilder, MigrationContext } from "./schema/migration.ts";
 export type {
   EntryKey,
   FilteredPlan,
@@ -40,5 +40,6 @@ export { defineTable, type TableDefinition } from "./schema/table.ts";
 export { v } from "./schema/validators.ts";
 export { AppError, TidewireError, type ErrorCode } from "./values/errors.ts";
 export type { Limits } from "./values/limits.ts";
+export { unset, type Unset } from "./values/unset.ts";
 export type { Value } from "./values/value.ts";
 export { parseValue, stringifyValue } from "./values/value-text.ts";

@@ -64,7 +64,7 @@ export async function openSubscriber(
   await loaded.promise;
   return {
     rows: () => [
-      ...Array.from(viewRows.values(), ({ row }) => row),
+      ...Array.from(viewRows.values(), ({ sharedRow: row }) => row),
       ...[...values.values()].flatMap((value) => (Array.isArray(value) ? value : [])),
     ],
   };

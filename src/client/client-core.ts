@@ -41,6 +41,7 @@ export class ClientCore {
   #updateFrames: Update[] = [];
   #cancelAdoption: (() => void) | undefined;
   #isSigningOut = false;
+  #wasUnanswered = false;
 
   constructor(options: ClientOptions, runtime: Runtime) {
     const environment = (this.environment = new Environment(options, runtime));
@@ -126,6 +127,7 @@ export class ClientCore {
     this.endReason = reason;
     this.environment.isEnded = true;
     this.#cancelAdoption?.();
+    this.#session?.acknowledge();
     this.#session?.stop();
     this.link.stop();
     this.rooms.end();
@@ -178,6 +180,7 @@ export class ClientCore {
   #replaceSession(isOpen: boolean): void {
     const { environment, device, link, local, writer } = this;
     const old = this.#session;
+    const wasUnanswered = (this.#wasUnanswered = old?.isUnanswered ?? this.#wasUnanswered);
     old?.stop();
     this.#updateFrames = [];
     this.rooms.disconnected();
@@ -193,7 +196,17 @@ export class ClientCore {
       this.waiters.check();
     };
     this.#session = isOpen
-      ? new Session({ environment, device, link, local, writer, pulls: this.#pulls, onGreeted, onUpdated })
+      ? new Session({
+          environment,
+          device,
+          link,
+          local,
+          writer,
+          pulls: this.#pulls,
+          wasUnanswered,
+          onGreeted,
+          onUpdated,
+        })
       : undefined;
   }
 

@@ -10,7 +10,11 @@ export interface ClientSocket {
   addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
 }
 
-type Subtree<Tree> = Tree extends { _types: unknown } ? Tree : { [K in keyof Tree]?: Subtree<Tree[K]> };
+type Subtree<Tree> = Tree extends { _types: unknown }
+  ? Tree extends { kind: "action" }
+    ? "This module ships to browsers, so it must hold no action. Move the action to a module of its own"
+    : Tree
+  : { [K in keyof Tree]?: Subtree<Tree[K]> };
 
 /** What `createClient` takes. */
 export interface ClientOptions<App extends AppTypes = AppTypes> {

@@ -64,6 +64,8 @@ export type PresenceOutput<App, Kind extends keyof PresenceKinds<App>> = output<
 /** The size of a store's data: the UTF-8 bytes of each row's table name, id and value. */
 export interface Diagnostics {
   liveDataSize: number;
+  /** Waiting jobs and large stored results, if there are any. They count towards the maximum too. */
+  keptDataSize?: number;
   maxLiveDataSize: number;
   unit: "logical_size_units";
 }

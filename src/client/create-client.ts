@@ -1,3 +1,4 @@
+import { refuseMissing } from "../db/readable.ts";
 import { pathTree, type AppTypes } from "../schema/api.ts";
 import { sortableCount } from "../values/ids.ts";
 import { systemRuntime, type Runtime } from "../values/runtime.ts";
@@ -29,7 +30,8 @@ function reading(core: ClientCore): Reading {
         : subscribeToQuery(core, watchQuery(core, target, second), third, fourth),
     watch: (ref: unknown, args: unknown) => watchQuery(core, ref, args),
     paginate: paginate.bind(undefined, core),
-    subscribeToTable: (table: string, callback: never) => subscribeToEntries(core, table, "", callback),
+    subscribeToTable: (table: string, callback: never) =>
+      subscribeToEntries(core, table ?? refuseMissing("The table"), "", callback),
     subscribeToScanEntries: (prefix: string, callback: never) =>
       subscribeToEntries(core, undefined, prefix, callback),
     presence: (kind: string, room: string, onMembers: never, { onError }: { onError?: never } = {}) =>

@@ -2,6 +2,7 @@ import { IoGuard } from "../db/io-guard.ts";
 import type { FunctionDefinition } from "../schema/function-types.ts";
 import type { Principal } from "../schema/register.ts";
 import { walkFunctions } from "../schema/registry.ts";
+import { decodeFrozen } from "../values/codec.ts";
 import { digestOf } from "../values/digest.ts";
 import { fail, messageOf, TidewireError } from "../values/errors.ts";
 import { DEFAULT_LIMITS, exceeded } from "../values/limits.ts";
@@ -92,8 +93,7 @@ export class Environment {
     this.socketUrl = socketUrl(options);
     this.storage =
       options.storage ?? (typeof indexedDB === "undefined" ? memoryStorage() : indexedDbStorage());
-    // oxlint-disable-next-line typescript/no-unnecessary-type-assertion -- needed once an app registers claims
-    this.principal = auth ? ({ id: auth.userId, claims: {} } as Principal) : null;
+    this.principal = auth ? (decodeFrozen({ id: auth.userId, claims: {} }) as unknown as Principal) : null;
     this.partitionName = JSON.stringify([this.socketUrl, auth?.userId ?? null]);
     const shape = Object.entries(schema.tables).map(([name, { spec }]) => [
       name,

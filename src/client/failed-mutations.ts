@@ -1,4 +1,4 @@
-import { decode } from "../values/codec.ts";
+import { decodeFrozen } from "../values/codec.ts";
 import type { MutationIdentity } from "../values/ids.ts";
 import type { Json } from "../values/value.ts";
 import { decodeError, type WireError } from "../values/wire-error.ts";
@@ -16,7 +16,7 @@ const MAX_FAILURES = 1000;
 function describe({ clientId, id, path, args, error }: StoredFailure): FailedMutation {
   return {
     identity: { clientId, id },
-    mutation: { name: path, args: decode(args) },
+    mutation: { name: path, args: decodeFrozen(args) },
     error: decodeError(error),
   };
 }

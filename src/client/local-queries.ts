@@ -1,16 +1,18 @@
-import { segmentsOf } from "../db/readable.ts";
-import { Reader } from "../db/reader.ts";
-import { entryKeyOf, readSegments } from "../db/scan.ts";
+import { CallWatch } from "../db/call-watch.ts";
+import { refuseMissing, segmentsOf } from "../db/readable.ts";
+import { Reader, type ReaderOptions } from "../db/reader.ts";
+import { readSegments } from "../db/scan.ts";
 import { TableHandle } from "../db/table-handle.ts";
 import type { EntryKey } from "../schema/plan-types.ts";
 import { tableSpec } from "../schema/schema.ts";
 import { messageOf } from "../values/errors.ts";
 import { DEFAULT_LIMITS } from "../values/limits.ts";
-import type { AnyRow, RowChange } from "../values/row-image.ts";
+import type { AnyRow, RowChange, RowImage } from "../values/row-image.ts";
 import { getField, isPlainObject } from "../values/value.ts";
 import type { ClientCore } from "./client-core.ts";
 import { endedError } from "./environment.ts";
 import type { SubscriptionControl } from "./event-types.ts";
+import { ownCopier } from "./own-copy.ts";
 import type { Watcher } from "./watchers.ts";
 
 /** A row with its place in a scan. */
@@ -29,6 +31,26 @@ interface Context {
 
 export type Closure = (ctx: Context) => unknown;
 
+type Copier = ReturnType<typeof ownCopier>;
+
+/** Gives a closure the rows that other readers have too, so that one that has not changed is the same object. */
+class ReplicaReader extends Reader {
+  readonly #own: Copier;
+
+  constructor(options: ReaderOptions, calls: CallWatch, own: Copier) {
+    super(options, calls);
+    this.#own = own;
+  }
+
+  override rowOf(image: RowImage): AnyRow {
+    return this.glanceAt(image);
+  }
+
+  override glanceAt(image: RowImage): AnyRow {
+    return this.#own(image.sharedRow);
+  }
+}
+
 /** Replaces plans by their rows, as a caller of a server query would receive them. */
 function withRows(value: unknown, reader: Reader): unknown {
   if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
@@ -36,34 +58,32 @@ function withRows(value: unknown, reader: Reader): unknown {
   if (isPlainObject(value))
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withRows(item, reader)]));
   const segments = segmentsOf(value);
-  return segments ? [...readSegments(reader, segments)] : value;
+  return segments ? Array.from(readSegments(reader, segments), (image) => reader.rowOf(image)) : value;
 }
 
 /** Call within a task. */
 async function runClosure(
   { environment, local }: ClientCore,
   closure: Closure,
+  own: Copier,
   watcher?: Watcher,
 ): Promise<unknown> {
-  const { options, principal, guard } = environment;
-  const reader = new Reader({
-    schema: options.schema,
-    limits: DEFAULT_LIMITS,
-    source: local.optimistic.shown,
-  });
+  const { options, principal, guard, runtime } = environment;
+  const calls = new CallWatch(runtime);
+  const reading = { schema: options.schema, limits: DEFAULT_LIMITS, source: local.optimistic.shown };
+  const reader = new ReplicaReader(reading, calls, own);
   const table = (name: string): TableHandle => new TableHandle(reader, name);
   const ctx = { table, principal, storeId: options.store, userId: principal?.id ?? null };
   try {
-    return withRows(await guard.run(() => closure(ctx)), reader);
+    return withRows(await guard.run(calls, "errors", () => closure(ctx)), reader);
   } finally {
-    reader.close();
     if (watcher && local.watchers.has(watcher)) local.watchers.matcher.watch(watcher, reader.keys);
   }
 }
 
 export function queryClosure(core: ClientCore, closure: Closure): Promise<unknown> {
   if (core.environment.isEnded) return Promise.reject(endedError());
-  return core.environment.inTurn(() => runClosure(core, closure));
+  return core.environment.inTurn(() => runClosure(core, closure, ownCopier()));
 }
 
 export function subscribeToClosure(
@@ -76,13 +96,14 @@ export function subscribeToClosure(
   }: { onError?: (error: unknown) => unknown; dependsOn?: (change: RowChange) => boolean } = {},
 ): SubscriptionControl {
   const { environment, local } = core;
+  const own = ownCopier();
   let runs = 0;
   const watcher: Watcher = {
     dependsOn,
     async notify() {
       let tell: () => unknown;
       try {
-        const result = await runClosure(core, closure, watcher);
+        const result = await runClosure(core, closure, own, watcher);
         tell = () => callback(result);
       } catch (error) {
         tell = () =>
@@ -120,13 +141,11 @@ export function subscribeToEntries(
     const readable = present.filter((table) => !schema.strict || getField(schema.tables, table));
     const entries = new Map<string, Entry>();
     for (const table of only === undefined ? new Set(readable.sort()) : [only]) {
-      for (const row of await ctx
-        .table(table)
-        .scan({ prefix: { itemKey: idPrefix } })
-        .toArray()) {
-        const key = JSON.stringify([table, row.id]);
+      const scan = ctx.table(table).scan({ prefix: { itemKey: idPrefix } });
+      for (const entry of await scan.entries().toArray()) {
+        const key = JSON.stringify([table, entry[1].id]);
         const old = previous.get(key);
-        entries.set(key, old?.[1] === row ? old : [entryKeyOf(tableSpec(schema, table), row), row]);
+        entries.set(key, old?.[1] === entry[1] ? old : entry);
       }
     }
     return entries;
@@ -143,6 +162,7 @@ export function subscribeToEntries(
   }
 
   if (only !== undefined) tableSpec(schema, only);
+  if (idPrefix === undefined) refuseMissing("The prefix");
   return subscribeToClosure(
     core,
     read,

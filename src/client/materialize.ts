@@ -1,6 +1,7 @@
 import type { RowSource } from "../db/row-source.ts";
 import { segmentsOfMarker } from "../protocol/view-marker.ts";
 import { decodeNode } from "../values/codec.ts";
+import { frozen } from "../values/frozen.ts";
 import type { KeyRange } from "../values/key-range.ts";
 import { getField, isPlainObject, type Json } from "../values/value.ts";
 
@@ -56,15 +57,14 @@ export function materialize(json: Json, rows: RowSource, stretchOf: (range: KeyR
     if (segments) {
       viewCount++;
       const shown = segments.flatMap(({ range, flipped }) => {
-        const found = rows.read(stretchOf(range), range.limit ?? Infinity).map((image) => image.row);
+        const found = rows.read(stretchOf(range), range.limit ?? Infinity).map((image) => image.sharedRow);
         return flipped ? found.reverse() : found;
       });
       return Object.freeze(shown);
     }
     if (decodedNodes.has(node)) return decodedNodes.get(node);
     const viewsBefore = viewCount;
-    const value = decodeNode(node, visit);
-    if (!(value instanceof Uint8Array)) Object.freeze(value);
+    const value = frozen(decodeNode(node, visit));
     if (viewCount === viewsBefore) decodedNodes.set(node, value);
     return value;
   }

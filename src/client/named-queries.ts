@@ -8,6 +8,7 @@ import type { ClientCore } from "./client-core.ts";
 import { endedError } from "./environment.ts";
 import type { QueryState, SubscriptionControl } from "./event-types.ts";
 import { LOADING } from "./local-state.ts";
+import { ownCopier } from "./own-copy.ts";
 import { resultKey } from "./results.ts";
 
 /** A named query as an external store, for UI libraries. It is live only while it has a listener. */
@@ -40,10 +41,11 @@ export function watchQuery(core: ClientCore, ref: unknown, given: unknown): Quer
   const path = pathOfRef(ref);
   const args = encodeArguments(given);
   const key = resultKey(path, args);
+  let own: ReturnType<typeof ownCopier> | undefined;
   const current = (): QueryState => {
     const result = local.results.byKey.get(key);
     // While the device loads, the stored rows are there before the queue that goes on top of them.
-    return result && core.isLoaded ? local.stateOf(result) : LOADING;
+    return result && core.isLoaded ? (own ??= ownCopier())(local.stateOf(result)) : LOADING;
   };
   return {
     key,
@@ -107,7 +109,7 @@ export async function queryOnce(core: ClientCore, ref: unknown, args: unknown): 
     await core.pull(`The query "${result.path}"`, (isAnswered) => (isAnswered && isFlushed()) || isFinal());
     const { data, error } = await environment.inTurn(() => local.stateOf(result));
     if (error) throw error;
-    return ownList(data);
+    return ownList(ownCopier()(data));
   } finally {
     stop();
   }

@@ -1,3 +1,5 @@
+import { CallWatch } from "../db/call-watch.ts";
+import type { Scrutiny } from "../db/io-guard.ts";
 import { MemoryRows } from "../db/memory-rows.ts";
 import { Overlay } from "../db/overlay.ts";
 import type { ReadKey } from "../db/read-keys.ts";
@@ -18,6 +20,8 @@ interface LocalRun {
   /** Empty if it threw: the replica is partial, so the server decides. */
   readonly writes: RowChange[];
   readonly value?: Json;
+  /** It failed after its handler had succeeded, for work that it did not await. */
+  readonly hasUnawaitedWork?: boolean;
 }
 
 /**
@@ -65,7 +69,7 @@ export class Optimistic {
   /** Runs one more mutation on top, if it is one that runs here. */
   async add(mutation: QueuedMutation): Promise<LocalRun | undefined> {
     if (mutation.isHidden || mutation.state === "settled") return undefined;
-    const run = await this.#run(mutation, this.shown);
+    const run = await this.#run(mutation, this.shown, "errors");
     if (!run) return undefined;
     this.#runs.push(run);
     for (const write of run.writes) this.shown.apply(write);
@@ -99,7 +103,8 @@ export class Optimistic {
       let run = isOver(old.mutation, settledPosition) ? undefined : old;
       if (run?.reads.some(isAffected)) {
         replays++;
-        run = await this.#run(old.mutation, shown);
+        // Waiting a turn of the event loop for each of many replays would freeze the page.
+        run = await this.#run(old.mutation, shown, old.hasUnawaitedWork ? "errors" : "none");
       }
       if (run) runs.push(run);
       const writes = run?.writes ?? [];
@@ -124,20 +129,24 @@ export class Optimistic {
     return changes;
   }
 
-  async #run(mutation: QueuedMutation, source: RowSource): Promise<LocalRun | undefined> {
-    const { optimistic, options, principal, guard } = this.#environment;
+  async #run(mutation: QueuedMutation, source: RowSource, scrutiny: Scrutiny): Promise<LocalRun | undefined> {
+    const { optimistic, options, principal, guard, runtime } = this.#environment;
     const { path, args, calledAtMs: nowMs } = mutation;
     const fn = optimistic.get(path);
     if (fn?.kind !== "mutation") return undefined;
     const invocation = new Invocation(principal?.id ?? null, mutation, nowMs);
     const nextRowId = (table: string): string => invocation.nextRowId(table);
-    const transaction = new Transaction({
-      schema: options.schema,
-      limits: DEFAULT_LIMITS,
-      source,
-      nowMs,
-      nextRowId,
-    });
+    const calls = new CallWatch(runtime);
+    const transaction = new Transaction(
+      {
+        schema: options.schema,
+        limits: DEFAULT_LIMITS,
+        source,
+        nowMs,
+        nextRowId,
+      },
+      calls,
+    );
     const reads = transaction.keys;
     try {
       const value = await runMutation(
@@ -145,6 +154,8 @@ export class Optimistic {
           fn,
           args,
           transaction,
+          calls,
+          scrutiny,
           invocation,
           principal,
           storeId: options.store,
@@ -156,7 +167,7 @@ export class Optimistic {
       );
       return { mutation, reads, writes: transaction.overlay.list(), value };
     } catch {
-      return { mutation, reads, writes: [] };
+      return { mutation, reads, writes: [], hasUnawaitedWork: calls.hasFailed };
     }
   }
 }

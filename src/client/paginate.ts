@@ -9,6 +9,7 @@ import type { ClientCore } from "./client-core.ts";
 import type { SubscriptionControl } from "./event-types.ts";
 import { reuse } from "./materialize.ts";
 import { encodeArguments } from "./named-queries.ts";
+import { ownCopier } from "./own-copy.ts";
 import type { CachedResult } from "./results.ts";
 
 /** Where a window opens and how large it grows. */
@@ -125,7 +126,8 @@ export function paginate(
     return previous !== undefined && previous[0] !== told![0];
   }
 
-  const tell = (): void => environment.call(() => told && callback(...told));
+  const own = ownCopier();
+  const tell = (): void => environment.call(() => told && callback(own(told[0]), told[1]));
 
   async function load(side: "growsBefore" | "growsAfter", hasMore: boolean): Promise<void> {
     if (!hasMore || !shown || environment.isEnded) return;

@@ -47,8 +47,9 @@ type StoredResult = {
 const MAX_UNUSED_RESULTS = 32;
 const MAX_UNUSED_ROWS = 50_000;
 
+/** The order of the arguments' keys counts, since a handler may see it. The server knows where it cannot. */
 export function resultKey(path: string, args: Json, window?: PageWindow): string {
-  return canonicalText(window ? [path, args, window] : [path, args]);
+  return `${JSON.stringify([path, args]).slice(0, -1)}${window ? `,${canonicalText(window)}` : ""}]`;
 }
 
 /** The answer after an update; `undefined` if the update is for some other state than this. */
@@ -89,14 +90,16 @@ export class Results {
   /** Takes the results that are missing here from a slot's cache. Returns whether there were any. */
   restore(cache: Map<string, Json>, isOwnSlot: boolean): boolean {
     const rowsByView = new Map<string, Json[]>();
-    const missing: StoredResult[] = [];
+    const missing: [key: string, StoredResult][] = [];
     for (const [key, stored] of cache) {
       const [kind, viewId = ""] = key.split("/", 2);
       if (kind === "row") getOrCreate(rowsByView, viewId, (): Json[] => []).push(stored);
-      if (kind === "result" && !this.byKey.get(key.slice("result/".length))?.answer.digest)
-        missing.push(stored as StoredResult);
+      if (kind !== "result") continue;
+      const { path, args, window } = stored as StoredResult;
+      if (!this.byKey.get(resultKey(path, args, window))?.answer.digest)
+        missing.push([key, stored as StoredResult]);
     }
-    for (const { path, args, window, value, digest, usedAtMs } of missing) {
+    for (const [storedKey, { path, args, window, value, digest, usedAtMs }] of missing) {
       for (const { range } of segmentsIn(value)) {
         const id = viewIdOf(range);
         this.#replica.restore(id, cache.get(`view/${id}`), rowsByView.get(id));
@@ -104,6 +107,10 @@ export class Results {
       const result = this.find(path, args, window);
       result.usedAtMs ||= usedAtMs;
       this.setAnswers(new Map([[result, { value, digest }]]), isOwnSlot);
+      // Format 1 allows a key with the arguments sorted, under which nothing would ever erase it.
+      if (storedKey === `result/${result.key}`) continue;
+      this.#device.set("cache", storedKey, undefined);
+      this.save(result);
     }
     return missing.length > 0;
   }

@@ -9,6 +9,7 @@ import { sameJson, type Json } from "../values/value.ts";
 import { decodeError } from "../values/wire-error.ts";
 import type { Environment } from "./environment.ts";
 import type { Link } from "./link.ts";
+import { ownCopier } from "./own-copy.ts";
 
 /** Another client in a room. */
 export interface PresenceMember<State = unknown> {
@@ -101,7 +102,7 @@ export class Rooms {
     if (reset) room.others.clear();
     for (const id of left) room.others.delete(id);
     for (const { id, userId, state } of members)
-      if (id !== this.#ownId) room.others.set(id, { id, userId, state: decodeFrozen(state) });
+      if (id !== this.#ownId) room.others.set(id, Object.freeze({ id, userId, state: decodeFrozen(state) }));
     this.#tell(room);
     if (!error) return;
     for (const { onError } of room.listeners) {
@@ -154,7 +155,7 @@ export class Rooms {
   }
 
   #tell(room: Room): void {
-    const others = [...room.others.values()];
-    for (const listener of room.listeners) this.#environment.call(() => listener.onMembers(others));
+    for (const listener of room.listeners)
+      this.#environment.call(() => listener.onMembers(Array.from(room.others.values(), ownCopier())));
   }
 }

@@ -12,6 +12,8 @@ import type { Writer } from "./writer.ts";
 
 /** Heartbeats are answered by the platform, so they cannot show that the store has lost a push. */
 const PUSH_TIMEOUT_MS = 60_000;
+/** The store keeps outcomes until the next push. If they are this large, it is told sooner that it need not. */
+const LARGE_OUTCOME_CHARS = 3000;
 
 export interface SessionParts {
   environment: Environment;
@@ -20,6 +22,8 @@ export interface SessionParts {
   local: LocalState;
   writer: Writer;
   pulls: { asked: number; answered: number };
+  /** Whether the session before this one ended with a subscription unanswered. */
+  wasUnanswered: boolean;
   /** The hello has been sent. */
   onGreeted(): void;
   /** A whole update has been applied and shown. */
@@ -37,6 +41,8 @@ export class Session {
   #lastSubscriptionId = 0;
   #pullSent = 0;
   #isSendQueued = false;
+  /** The last of some large outcomes, until the store has been told that they have arrived. */
+  #unacknowledged: Changes["received"];
   #isSaving = false;
   /** Results that nobody uses are then subscribed until they have been answered. */
   #shouldRevalidate = true;
@@ -47,6 +53,18 @@ export class Session {
     this.#parts = parts;
     this.#pullSent = parts.pulls.answered;
     this.sendSoon();
+  }
+
+  get isUnanswered(): boolean {
+    if (!this.isGreeted) return this.#parts.wasUnanswered;
+    return [...this.#subscribed.values()].some(({ isLive }) => !isLive);
+  }
+
+  /** Lets the store drop large outcomes. Call once the device has stored them, or will never store more. */
+  acknowledge(received = this.#unacknowledged): void {
+    if (!received || received !== this.#unacknowledged || this.isOver) return;
+    this.#unacknowledged = undefined;
+    this.#parts.link.send({ type: "changes", received });
   }
 
   /** Sends what has changed, once the calls of this turn have all been made. */
@@ -87,6 +105,7 @@ export class Session {
     const settledPosition = outcomes
       ? (writer.outbox.inFlight[Math.max(0, outcomes.length - 1)]?.position ?? 0)
       : 0;
+    const lastAnswered = outcomes && writer.outbox.inFlight[outcomes.length - 1];
     let announce: (() => void) | undefined;
     await local.changeConfirmed(() => {
       for (const { views = [] } of frames) for (const view of views) if (view[2]) local.replica.apply(view);
@@ -107,6 +126,17 @@ export class Session {
     await local.watchers.notify(outcomes !== undefined || pulled !== undefined);
     pulls.answered = Math.max(pulls.answered, pulled ?? 0);
     if (outcomes) this.#setPushTimer(retryInMs, () => this.sendSoon());
+    if (lastAnswered && JSON.stringify(outcomes).length > LARGE_OUTCOME_CHARS) {
+      const received = (this.#unacknowledged = { clientId: lastAnswered.clientId, id: lastAnswered.id });
+      // A next push of the same client says as much.
+      void this.#parts.device
+        .saved()
+        .then(
+          () =>
+            writer.outbox.pending.values().next().value?.clientId === received.clientId ||
+            this.acknowledge(received),
+        );
+    }
     announce?.();
     if (outcomes || this.#shouldRevalidate || [...answers.keys()].some(({ users }) => users === 0))
       this.sendSoon();
@@ -184,6 +214,7 @@ export class Session {
       clientId,
       attempt: link.attemptNumber,
       userId: principal?.id ?? null,
+      wasUnanswered: this.#parts.wasUnanswered || undefined,
       ...changes,
     });
     this.isGreeted = true;

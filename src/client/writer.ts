@@ -1,6 +1,6 @@
 import type { Update } from "../protocol/messages.ts";
-import { orNoArguments, parseArguments } from "../schema/arguments.ts";
-import { decode, encodeWithin } from "../values/codec.ts";
+import { declaredArguments, orNoArguments } from "../schema/arguments.ts";
+import { decode, decodeFrozen, encodeWithin } from "../values/codec.ts";
 import { deferred, getOrCreate } from "../values/collections.ts";
 import { fail } from "../values/errors.ts";
 import { DEFAULT_LIMITS, exceeded } from "../values/limits.ts";
@@ -11,6 +11,7 @@ import type { MutationHandle, MutationOutcome, PendingMutation } from "./event-t
 import { FailedMutations } from "./failed-mutations.ts";
 import type { LocalState } from "./local-state.ts";
 import { Outbox, type QueuedMutation, type StoredMutation } from "./outbox.ts";
+import { ownCopier } from "./own-copy.ts";
 import type { Device } from "./storage/device.ts";
 
 /** What `store.mutate.…` takes after the arguments. */
@@ -56,9 +57,9 @@ export class Writer {
     const { clientId, runtime, optimistic } = environment;
     if (environment.isEnded) throw endedError();
     if (path.length > 1024) fail("invalid_argument", "A function's path has at most 1,024 characters.");
-    const args = encodeWithin(orNoArguments(given), "args", "argumentBytes", this.limits);
+    const encoded = encodeWithin(orNoArguments(given), "args", "argumentBytes", this.limits);
     const fn = optimistic.get(path);
-    if (fn) parseArguments(fn, args);
+    const args = fn ? declaredArguments(fn, encoded) : encoded;
     if (dedupeKey !== undefined && typeof dedupeKey !== "string")
       fail("invalid_argument", "pendingMutationDedupeKey must be a string.");
     if (dedupeKey !== undefined && utf8Length(dedupeKey) > this.limits.dedupeKeyBytes) {
@@ -98,13 +99,12 @@ export class Writer {
   }
 
   listPending(): PendingMutation[] {
+    const own = ownCopier();
     return Array.from(this.outbox.pending, (mutation) => {
       const { clientId, id, path, args } = mutation;
-      return getOrCreate(this.#described, mutation, () => ({
-        identity: { clientId, id },
-        name: path,
-        args: decode(args),
-      }));
+      const describe = (): PendingMutation =>
+        Object.freeze({ identity: Object.freeze({ clientId, id }), name: path, args: decodeFrozen(args) });
+      return own(getOrCreate(this.#described, mutation, describe));
     });
   }
 

@@ -1,5 +1,15 @@
 import { TidewireError } from "../values/errors.ts";
 import type { Runtime } from "../values/runtime.ts";
+import type { CallWatch } from "./call-watch.ts";
+
+/** How long work that was not awaited is given to show itself, in microtasks. Each costs next to nothing. */
+const STRAGGLER_TICKS = 8;
+
+/**
+ * Which signs of a forgotten `await` make a run wait for the platform's word. A store heeds `all`. A client's
+ * runs are only previews and must be instant, so it heeds at most the `errors` that a run has made.
+ */
+export type Scrutiny = "all" | "errors" | "none";
 
 /**
  * Runs handlers one at a time and fails any that waits on more than the database. Database calls settle
@@ -14,19 +24,41 @@ export class IoGuard {
     this.#runtime = runtime;
   }
 
-  run(handler: () => unknown): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      this.#interrupt = reject;
-      // One timer serves every handler of this turn of the event loop.
-      this.#cancelTimer ??= this.#runtime.setTimer(() => this.#expire(), 0);
-      Promise.resolve(handler()).then(resolve, reject);
-    });
+  /** Gives the handler's result, if nothing that it started has failed or outlived it. Its `ctx` then ends. */
+  async run(calls: CallWatch, scrutiny: Scrutiny, handler: () => unknown): Promise<unknown> {
+    try {
+      const result = await this.#settle(calls, handler);
+      for (let tick = 0; tick < STRAGGLER_TICKS; tick++) await Promise.resolve();
+      const suspectsAny = scrutiny === "all" && calls.isConcurrent;
+      if (suspectsAny || (scrutiny !== "none" && calls.hasMadeError)) await calls.listen(() => suspectsAny);
+      calls.assertAwaited();
+      if (calls.passingError) throw calls.passingError;
+      return result;
+    } catch (error) {
+      throw calls.passingError ?? error;
+    } finally {
+      calls.end();
+    }
   }
 
   /** Call when no handler is running, so that no timer outlives the work. */
   rest(): void {
     this.#cancelTimer?.();
     this.#cancelTimer = undefined;
+  }
+
+  #settle(calls: CallWatch, handler: () => unknown): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.#interrupt = reject;
+      // One timer serves every handler of this turn of the event loop.
+      this.#cancelTimer ??= this.#runtime.setTimer(() => this.#expire(), 0);
+      calls.enter();
+      const returned = handler();
+      Promise.resolve(returned).then((result) => {
+        calls.close(returned);
+        resolve(result);
+      }, reject);
+    });
   }
 
   #expire(): void {

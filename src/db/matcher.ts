@@ -2,7 +2,7 @@ import { getOrCreate, RowMap } from "../values/collections.ts";
 import { indexKey, indexSignature, type IndexShape } from "../values/key-range.ts";
 import type { RowChange } from "../values/row-image.ts";
 import { IntervalTree, type Interval } from "./interval-tree.ts";
-import type { ReadKey } from "./read-keys.ts";
+import type { RangeKey, ReadKey } from "./read-keys.ts";
 
 interface Watch<Reader> extends Interval {
   readonly reader: Reader;
@@ -56,7 +56,9 @@ export class Matcher<Reader> {
   match({ table, id, before, after }: RowChange, visit: (reader: Reader, key: ReadKey) => void): void {
     for (const { reader, key } of this.#rows.get(table, id) ?? []) visit(reader, key);
     const visitRange = ({ reader, key }: Watch<Reader>): void => {
-      if ("id" in key || id.startsWith(key.idPrefix ?? "")) visit(reader, key);
+      const { idPrefix = "", mayMatter } = key as RangeKey;
+      if (mayMatter && !(before && mayMatter(before)) && !(after && mayMatter(after))) return;
+      if (id.startsWith(idPrefix)) visit(reader, key);
     };
     for (const { shape, tree } of this.#indexes.tables.get(table)?.values() ?? []) {
       const keyBefore = indexKey(shape, before);

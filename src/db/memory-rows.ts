@@ -1,7 +1,7 @@
 import { getOrCreate, RowMap } from "../values/collections.ts";
 import { indexKey, indexSignature, type IndexShape, type KeyRange } from "../values/key-range.ts";
 import type { RowImage } from "../values/row-image.ts";
-import type { RowSource } from "./row-source.ts";
+import { PAGE_ROWS, type RowSource } from "./row-source.ts";
 import { SortedMap } from "./sorted-map.ts";
 
 interface MemoryIndex {
@@ -38,6 +38,10 @@ export class MemoryRows implements RowSource {
       return found.length < count;
     });
     return found;
+  }
+
+  pageRows(): number {
+    return PAGE_ROWS;
   }
 
   #index(table: string, shape: IndexShape): SortedMap<RowImage> {

@@ -2,7 +2,7 @@ import { RowMap } from "../values/collections.ts";
 import { keyIn, rangePast, rangeThrough, type KeyRange } from "../values/key-range.ts";
 import type { RowChange, RowImage } from "../values/row-image.ts";
 import { MemoryRows } from "./memory-rows.ts";
-import { PAGE_ROWS, type RowSource } from "./row-source.ts";
+import type { RowSource } from "./row-source.ts";
 
 /** Buffered writes over a source of rows: a transaction, a batch of commits, or a client's pending writes. */
 export class Overlay implements RowSource {
@@ -35,6 +35,10 @@ export class Overlay implements RowSource {
     return change ? change.after : this.#base.get(table, id);
   }
 
+  pageRows(table: string): number {
+    return this.#base.pageRows(table);
+  }
+
   read(range: KeyRange, count: number): RowImage[] {
     const changed = this.changes.tables.get(range.table);
     if (!changed || count <= 0) return this.#base.read(range, count);
@@ -42,7 +46,7 @@ export class Overlay implements RowSource {
     // With enough written rows in hand, nothing past the last of them can matter.
     let rest = written.length < count ? range : rangeThrough(range, keyIn(range, written.at(-1)!));
     const untouched: RowImage[] = [];
-    for (let pageRows = count; ; pageRows = Math.min(pageRows * 2, PAGE_ROWS)) {
+    for (let pageRows = count; ; pageRows = Math.min(pageRows * 2, this.pageRows(range.table))) {
       const page = this.#base.read(rest, pageRows);
       for (const image of page) if (!changed.has(image.id)) untouched.push(image);
       if (page.length < pageRows || untouched.length >= count) break;

@@ -1,30 +1,33 @@
 import type { Page } from "../schema/plan-types.ts";
 import { fail } from "../values/errors.ts";
-import { componentKey, KEY_END, keyAfter, textKey } from "../values/key-order.ts";
+import { componentKey, KEY_END, keyAfter, keysOfSameType, textKey } from "../values/key-order.ts";
 import { BY_ID, keyIn, narrow, rangePast, SORT_KEY_INDEX, wholeIndex } from "../values/key-range.ts";
 import type { KeyRange, Segment } from "../values/key-range.ts";
 import type { AnyRow, RowImage } from "../values/row-image.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
-import { attempt, checkCount, Readable } from "./readable.ts";
+import { checkCount, Readable, refuseMissing } from "./readable.ts";
 import type { Reader } from "./reader.ts";
+
+type Bounds = [start: string, end: string];
 
 interface PlanState {
   readonly range: KeyRange;
   /** The key of the prefix, and how many components it has. */
   readonly prefix: string;
   readonly prefixLength: number;
+  /** The keys of the type of each side's bound, if that side has one. */
+  readonly lowerType?: Bounds | undefined;
+  readonly upperType?: Bounds | undefined;
   readonly cursor?: string | undefined;
   readonly filters: readonly ((row: AnyRow) => unknown)[];
 }
 
 /** What `ctx.table(…).query()` returns. `schema/plan-types.ts` has its public types. */
 export class QueryPlan extends Readable<AnyRow> {
-  readonly #reader: Reader;
   readonly #state: PlanState;
 
   constructor(reader: Reader, state: PlanState) {
-    super();
-    this.#reader = reader;
+    super(reader);
     this.#state = state;
   }
 
@@ -37,7 +40,7 @@ export class QueryPlan extends Readable<AnyRow> {
     if (range.index !== BY_ID || range.lower !== "" || range.upper !== KEY_END) {
       fail("invalid_argument", "Call withIndex once, before range.");
     }
-    const index = this.#reader.spec(range.table).indexes.find((each) => each.name === name);
+    const index = this.reader.spec(range.table).indexes.find((each) => each.name === name);
     if (!index || name === SORT_KEY_INDEX) {
       fail(
         "invalid_argument",
@@ -48,13 +51,17 @@ export class QueryPlan extends Readable<AnyRow> {
     if (!Array.isArray(values) || values.length > fields.length) {
       fail("invalid_argument", `The prefix of "${name}" is an array of up to: ${fields.join(", ")}.`);
     }
-    const prefix = values.map((value, position) => componentKey(value, fields[position]!)).join("");
+    let prefix = "";
+    for (const [position, field] of fields.slice(0, values.length).entries()) {
+      if (values[position] === undefined) refuseMissing(`In the prefix of "${name}", ${field}`);
+      prefix += componentKey(values[position], field);
+    }
     const indexed = { ...range, index: { name, fields }, lower: prefix, upper: prefix + KEY_END };
     return this.#with({ range: indexed, prefix, prefixLength: values.length });
   }
 
   range(bounds: { gt?: unknown; gte?: unknown; lt?: unknown; lte?: unknown }): QueryPlan {
-    let { range } = this.#state;
+    let { range, lowerType, upperType } = this.#state;
     for (const [operator, value] of Object.entries(bounds)) {
       if (value === undefined) continue;
       const [start, end] = this.#keysEqualTo(value);
@@ -63,8 +70,12 @@ export class QueryPlan extends Readable<AnyRow> {
       else if (operator === "lt") range = narrow(range, "", start);
       else if (operator === "lte") range = narrow(range, "", end);
       else fail("invalid_argument", `range takes gt, gte, lt and lte, not "${operator}".`);
+      // Null is the only value of its type, so `gt: null` can only mean all the others.
+      const type = this.#keysOfTypeOf(value === null && operator === "gt" ? undefined : start);
+      if (operator.startsWith("g")) lowerType = type;
+      else upperType = type;
     }
-    return this.#with({ range });
+    return this.#with({ range, lowerType, upperType });
   }
 
   order(direction: "asc" | "desc"): QueryPlan {
@@ -85,26 +96,32 @@ export class QueryPlan extends Readable<AnyRow> {
   }
 
   first(): Promise<AnyRow | null> {
-    return attempt(() => [...this.#images(Math.min(this.#state.range.limit ?? 1, 1))][0]?.row ?? null);
+    return this.reader.serve(() => {
+      const [image] = [...this.#images(Math.min(this.#state.range.limit ?? 1, 1))];
+      return image ? this.reader.rowOf(image) : null;
+    });
   }
 
   count(): Promise<number> {
-    return attempt(() => [...this.#images(this.#state.range.limit)].length);
+    return this.reader.serve(() => {
+      let count = 0;
+      for (const _ of this.#images(this.#state.range.limit)) count++;
+      return count;
+    });
   }
 
   page(): Promise<Page<AnyRow>> {
-    return attempt(() => {
+    return this.reader.serve(() => {
       const { range, cursor } = this.#state;
       const { limit = Infinity } = range;
+      const page: Page<AnyRow> = { rows: [], cursor: cursor ?? encodeCursor(range, undefined), done: true };
+      let last: RowImage | undefined;
       // One row more than asked for tells whether this page is the last.
-      const found = [...this.#images(limit + 1)];
-      const images = found.slice(0, limit);
-      const last = images.at(-1);
-      return {
-        rows: images.map((image) => image.row),
-        cursor: last ? encodeCursor(range, keyIn(range, last)) : (cursor ?? encodeCursor(range, undefined)),
-        done: found.length <= limit,
-      };
+      for (const image of this.#images(limit + 1)) {
+        if (page.rows.length === limit) page.done = false;
+        else page.rows.push(this.reader.rowOf((last = image)));
+      }
+      return last ? { ...page, cursor: encodeCursor(range, keyIn(range, last)) } : page;
     });
   }
 
@@ -113,29 +130,41 @@ export class QueryPlan extends Readable<AnyRow> {
   }
 
   protected override *items(): Generator<AnyRow, void> {
-    for (const image of this.#images(this.#state.range.limit)) yield image.row;
+    for (const image of this.#images(this.#state.range.limit)) yield this.reader.rowOf(image);
   }
 
   *#images(limit = Infinity): Generator<RowImage, void> {
     const { filters } = this.#state;
     const range = this.#rangePastCursor();
-    if (filters.length === 0 || limit === 0) return yield* this.#reader.walk({ ...range, limit });
+    if (filters.length === 0 || limit === 0) return yield* this.reader.walk({ ...range, limit });
     let wanted = limit;
-    for (const image of this.#reader.walk({ ...range, limit: undefined }, limit)) {
-      if (!filters.every((keep) => isKept(keep(image.row)))) continue;
+    for (const image of this.reader.walk({ ...range, limit: undefined }, limit)) {
+      const row = this.reader.glanceAt(image);
+      if (!filters.every((keep) => isKept(keep(row)))) continue;
       yield image;
       if (--wanted === 0) return;
     }
   }
 
   #rangePastCursor(): KeyRange {
-    const { range, cursor } = this.#state;
+    const { cursor, lowerType, upperType } = this.#state;
+    // A bound on one side alone would otherwise reach into other types: `lt: date` would take in every null.
+    const ownType = lowerType && upperType ? undefined : (lowerType ?? upperType);
+    const range = ownType ? narrow(this.#state.range, ...ownType) : this.#state.range;
     const key = cursor === undefined ? undefined : decodeCursor(range, cursor);
     return key === undefined ? range : rangePast(range, key);
   }
 
+  /** The bounds of the keys whose next component has the type that it has in `key`; without one, any type. */
+  #keysOfTypeOf(key: string | undefined): Bounds {
+    const { range, prefix } = this.#state;
+    if (key === undefined || range.index === BY_ID) return ["", KEY_END];
+    const [start, end] = keysOfSameType(key.slice(prefix.length));
+    return [prefix + start, prefix + end];
+  }
+
   /** The bounds of the keys whose next component is `value`. */
-  #keysEqualTo(value: unknown): [start: string, end: string] {
+  #keysEqualTo(value: unknown): Bounds {
     const { range, prefix, prefixLength } = this.#state;
     if (range.index === BY_ID && typeof value === "string") return [textKey(value), keyAfter(textKey(value))];
     const field = range.index.fields[prefixLength];
@@ -147,7 +176,7 @@ export class QueryPlan extends Readable<AnyRow> {
   }
 
   #with(changes: Partial<PlanState>): QueryPlan {
-    return new QueryPlan(this.#reader, { ...this.#state, ...changes });
+    return new QueryPlan(this.reader, { ...this.#state, ...changes });
   }
 }
 

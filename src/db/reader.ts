@@ -1,30 +1,45 @@
 import { tableSpec, type Schema } from "../schema/schema.ts";
 import type { TableSpec } from "../schema/table.ts";
 import { RowMap } from "../values/collections.ts";
-import { fail, TidewireError } from "../values/errors.ts";
-import { keyIn, rangePast, rangeThrough, wholeIndex, type KeyRange } from "../values/key-range.ts";
+import { fail } from "../values/errors.ts";
+import { treeHeapBytes } from "../values/heap-bytes.ts";
+import { rangeThrough, type KeyRange } from "../values/key-range.ts";
 import { exceeded, type Limits } from "../values/limits.ts";
-import type { RowImage } from "../values/row-image.ts";
+import type { AnyRow, RowChange, RowImage } from "../values/row-image.ts";
+import type { JsonObject } from "../values/value.ts";
+import type { CallWatch } from "./call-watch.ts";
 import type { ReadKey } from "./read-keys.ts";
-import { FIRST_PAGE_ROWS, nextPageRows, type RowSource } from "./row-source.ts";
+import type { RowSource } from "./row-source.ts";
+import { StableWalk } from "./stable-walk.ts";
+
+/** A loop may stop early, so it starts with a small page. */
+const FIRST_PAGE_ROWS = 32;
+/** Roughly what a row's object and system fields take, and what remembering a row's place does. */
+const ROW_OVERHEAD_BYTES = 256;
 
 export interface SearchOptions {
   filter?: Record<string, unknown>;
   limit?: number;
 }
 
+/** A search that has been checked, but not yet run. */
+export interface Search {
+  key: ReadKey;
+  run(): Iterable<RowImage>;
+}
+
 export interface ReaderOptions {
   schema: Schema;
   limits: Limits;
   source: RowSource;
-  /** The limit on rows read. Without one, dependencies are not bounded either. */
+  /** The limit on rows read. Without one, dependencies and bytes are not bounded either. */
   rowLimit?: "queryRowsRead" | "mutationRowsRead" | undefined;
-  search?: ((table: string, index: string, text: string, options: SearchOptions) => RowImage[]) | undefined;
-  assertReadable?: (range: KeyRange) => void;
+  search?: ((table: string, index: string, text: string, options: SearchOptions) => Search) | undefined;
+  assertReadable?: ((range: KeyRange) => void) | undefined;
   /** For readers that nothing will match against, so that a long one holds no memory. */
   untracked?: boolean;
-  /** Nothing awaits a call that outlives its handler, so the error alone would reach nobody. */
-  onLateUse?: (error: TidewireError) => void;
+  /** For a migration, which sees undeclared fields and no defaults. */
+  readsAsStored?: boolean | undefined;
 }
 
 /** The reads of one run of a handler: it serves them, bounds them and records their keys. */
@@ -32,35 +47,39 @@ export class Reader {
   readonly keys: ReadKey[] = [];
   readonly limits: Limits;
   rowsRead = 0;
-  /** Rises when buffered rows go out of date. */
-  protected writeCount = 0;
   protected source: RowSource;
+  protected heldBytes = 0;
   readonly #options: ReaderOptions;
-  readonly #rowsSeen = new RowMap<true>();
-  #closed = false;
+  readonly #calls: CallWatch | undefined;
+  #rowsSeen: RowMap<true> | undefined;
+  #walks: Set<StableWalk> | undefined;
 
-  constructor(options: ReaderOptions) {
+  /** Without `calls`, it serves Tidewire's own reads and no handler's. */
+  constructor(options: ReaderOptions, calls?: CallWatch) {
     this.#options = options;
+    this.#calls = calls;
     this.limits = options.limits;
     this.source = options.source;
   }
 
-  close(): void {
-    this.#closed = true;
-  }
-
-  assertOpen(): void {
-    if (!this.#closed) return;
-    const error = new TidewireError(
-      "context_closed",
-      "ctx was used after its handler finished. Await every call before returning.",
-    );
-    this.#options.onLateUse?.(error);
-    throw error;
+  /** Answers one of the handler's calls. */
+  serve<T>(work: () => T): Promise<T> {
+    return this.#calls!.serve(work);
   }
 
   spec(table: string): TableSpec {
     return tableSpec(this.#options.schema, table);
+  }
+
+  /** A row for the handler. Nothing tells when it lets go of one, so each counts as held until the run ends. */
+  rowOf(image: RowImage): AnyRow {
+    this.hold(ROW_OVERHEAD_BYTES + treeHeapBytes(this.#fieldsOf(image)));
+    return this.glanceAt(image);
+  }
+
+  /** A row for a filter, which looks at it and lets it go. */
+  glanceAt(image: RowImage): AnyRow {
+    return image.ownRow(this.#fieldsOf(image));
   }
 
   get(table: string, id: string): RowImage | undefined {
@@ -70,9 +89,8 @@ export class Reader {
 
   /** A read that does not count towards the limit, for writes, which have their own. */
   protected peek(table: string, id: string): RowImage | undefined {
-    this.assertOpen();
-    if (!this.#options.untracked && !this.#rowsSeen.get(table, id)) {
-      this.#rowsSeen.set(table, id, true);
+    if (!this.#options.untracked && !this.#rowsSeen?.get(table, id)) {
+      (this.#rowsSeen ??= new RowMap()).set(table, id, true);
       this.depend({ table, id });
     }
     return this.source.get(table, id);
@@ -83,47 +101,46 @@ export class Reader {
    * covered, since a row beyond it can matter only after a change inside it.
    */
   *walk(range: KeyRange, firstPageRows = FIRST_PAGE_ROWS): Generator<RowImage, void> {
-    this.assertOpen();
-    let wanted = range.limit ?? Infinity;
-    if (wanted === 0 || range.lower >= range.upper) return;
+    if (range.limit === 0 || range.lower >= range.upper) return;
     // Recorded first and narrowed last, so that a walk that fails or is abandoned errs on the wide side.
     const slot = this.depend(range);
-    this.#options.assertReadable?.(range);
-    let last: RowImage | undefined;
+    this.assertReadable(range);
+    const rows = new StableWalk(this.source, range, Math.min(firstPageRows, FIRST_PAGE_ROWS));
+    (this.#walks ??= new Set()).add(rows);
     let reachedEnd = false;
     try {
-      for (let pageRows = Math.min(firstPageRows, FIRST_PAGE_ROWS); wanted > 0 && !reachedEnd;) {
-        const writesBefore = this.writeCount;
-        const asked = Math.min(wanted, pageRows);
-        const page = this.source.read(last ? rangePast(range, keyIn(range, last)) : range, asked);
-        for (const image of page) {
-          last = image;
-          wanted--;
-          this.#count(1);
-          yield image;
-          this.assertOpen();
-          if (this.writeCount !== writesBefore) break;
-        }
-        const wrote = this.writeCount !== writesBefore;
-        reachedEnd = !wrote && page.length < asked;
-        pageRows = wrote ? 1 : nextPageRows(page);
+      for (let wanted = range.limit ?? Infinity; wanted > 0; wanted--) {
+        const image = rows.next(wanted);
+        if ((reachedEnd = !image)) return;
+        this.#count(1);
+        yield image;
       }
     } finally {
-      if (last && !reachedEnd && slot >= 0) this.keys[slot] = rangeThrough(range, keyIn(range, last));
+      this.#walks.delete(rows);
+      const lastKey = reachedEnd || slot < 0 ? undefined : rows.lastKey;
+      if (lastKey !== undefined) this.keys[slot] = rangeThrough(range, lastKey);
     }
   }
 
-  search(table: string, index: string, text: string, options: SearchOptions = {}): RowImage[] {
-    this.assertOpen();
+  *search(table: string, index: string, text: string, options: SearchOptions): Generator<RowImage, void> {
     const { search } = this.#options;
     if (!search)
       fail("invalid_argument", "search works only in server queries and actions. Move it to a query.");
-    this.depend(wholeIndex(table));
     if ((options.limit ?? 0) > this.limits.queryRowsRead)
       exceeded("queryRowsRead", this.limits, "The search's limit", "Ask for fewer rows.");
-    const found = search(table, index, text, options);
-    this.#count(found.length);
-    return found;
+    const prepared = search(table, index, text, options);
+    this.depend(prepared.key);
+    for (const image of prepared.run()) {
+      this.#count(1);
+      yield image;
+    }
+  }
+
+  /** Call for each write to the source, so that loops visit each row once. Gives the bytes that this takes. */
+  noteWrite(change: RowChange): number {
+    let rememberedBytes = 0;
+    for (const rows of this.#walks ?? []) if (rows.noteWrite(change)) rememberedBytes += ROW_OVERHEAD_BYTES;
+    return rememberedBytes;
   }
 
   /** Returns the key's place in `keys`, or -1 if it is not recorded. */
@@ -133,6 +150,23 @@ export class Reader {
       exceeded("queryDependencies", this.limits, "The query", "Read a range instead of many single rows.");
     }
     return this.keys.push(key) - 1;
+  }
+
+  protected assertReadable(range: KeyRange): void {
+    this.#options.assertReadable?.(range);
+  }
+
+  protected hold(bytes: number): void {
+    this.heldBytes += bytes;
+    if (this.#options.rowLimit && this.heldBytes > this.limits.readBytes) this.refuseBytes();
+  }
+
+  protected refuseBytes(): never {
+    exceeded("readBytes", this.limits, "The size of the rows read", "Read fewer at once, or return a view.");
+  }
+
+  #fieldsOf(image: RowImage): JsonObject {
+    return this.#options.readsAsStored ? image.storedFields : image.fields;
   }
 
   #count(rows: number): void {

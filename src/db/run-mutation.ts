@@ -9,7 +9,8 @@ import { fail } from "../values/errors.ts";
 import type { Invocation } from "../values/ids.ts";
 import type { Limits } from "../values/limits.ts";
 import type { Json } from "../values/value.ts";
-import type { IoGuard } from "./io-guard.ts";
+import type { CallWatch } from "./call-watch.ts";
+import type { IoGuard, Scrutiny } from "./io-guard.ts";
 import { TableHandle } from "./table-handle.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -17,6 +18,8 @@ export interface MutationRun {
   fn: FunctionDefinition;
   args: Json;
   transaction: Transaction;
+  calls: CallWatch;
+  scrutiny: Scrutiny;
   invocation: Invocation;
   principal: Principal | null;
   storeId: string;
@@ -39,7 +42,7 @@ export function checkReturns(fn: FunctionDefinition, result: unknown): unknown {
 }
 
 export function encodeReturn(fn: FunctionDefinition, result: unknown, limits: Limits): Json {
-  return encodeWithin(checkReturns(fn, result), "result", "returnBytes", limits);
+  return encodeWithin(checkReturns(fn, result), "result", "returnBytes", limits, true);
 }
 
 /** Runs a mutation's body, on the server or optimistically. Its writes stay in the transaction. */
@@ -57,13 +60,8 @@ export async function runMutation(run: MutationRun, guard: IoGuard): Promise<Jso
       return invocation.id;
     },
   };
-  try {
-    checkAuth(fn, principal);
-    const args = parseArguments(fn, run.args);
-    const result = await guard.run(() => fn.handler(ctx as never, args as never));
-    for (const failure of transaction.unheededFailures) throw failure;
-    return encodeReturn(fn, result, transaction.limits);
-  } finally {
-    transaction.close();
-  }
+  checkAuth(fn, principal);
+  const args = parseArguments(fn, run.args);
+  const result = await guard.run(run.calls, run.scrutiny, () => fn.handler(ctx as never, args as never));
+  return encodeReturn(fn, result, transaction.limits);
 }

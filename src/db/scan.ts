@@ -2,27 +2,45 @@ import type { EntryKey, ScanOptions } from "../schema/plan-types.ts";
 import type { TableSpec } from "../schema/table.ts";
 import { fail } from "../values/errors.ts";
 import { componentKey, KEY_END, keyAfter, stringPrefixKey, textKey } from "../values/key-order.ts";
-import { fieldAt, narrow, rangePast, reversed, SORT_KEY_INDEX, wholeIndex } from "../values/key-range.ts";
+import {
+  fieldAt,
+  keyIn,
+  narrow,
+  rangePast,
+  rangeThrough,
+  reversed,
+  SORT_KEY_INDEX,
+  wholeIndex,
+} from "../values/key-range.ts";
 import type { KeyRange, Segment } from "../values/key-range.ts";
-import type { AnyRow } from "../values/row-image.ts";
-import { checkCount, Readable } from "./readable.ts";
+import type { AnyRow, RowImage } from "../values/row-image.ts";
+import { checkCount, checkOptions, Readable } from "./readable.ts";
 import type { Reader } from "./reader.ts";
 
 function sortFieldOf(spec: TableSpec): string | undefined {
   return spec.indexes.find(({ name }) => name === SORT_KEY_INDEX)?.fields[0];
 }
 
-export function entryKeyOf(spec: TableSpec, row: AnyRow): EntryKey {
+export function entryKeyOf(spec: TableSpec, image: RowImage): EntryKey {
   const field = sortFieldOf(spec);
-  const sortKey = field === undefined ? undefined : fieldAt(row, field);
-  return typeof sortKey === "string" && sortKey !== "" ? { itemKey: row.id, sortKey } : { itemKey: row.id };
+  const sortKey = field === undefined ? undefined : fieldAt(image, field);
+  return typeof sortKey === "string" && sortKey !== ""
+    ? { itemKey: image.id, sortKey }
+    : { itemKey: image.id };
 }
 
-function checkOptions({ prefix, exactSortKey, cursor, limit, aroundCursor }: ScanOptions): void {
+const SELECTING_OPTIONS = ["prefix", "exactSortKey"];
+const SCAN_OPTIONS = [...SELECTING_OPTIONS, "cursor", "limit", "reverse", "aroundCursor"];
+
+function checkScan(options: ScanOptions): void {
+  checkOptions("scan", options, SCAN_OPTIONS, SELECTING_OPTIONS);
+  const { prefix = {}, exactSortKey, cursor, limit, aroundCursor } = options;
   const refuse = (problem: string): never => fail("invalid_argument", `scan: ${problem}.`);
-  // A string has neither field, so it would select every row.
-  if (typeof prefix === "string") refuse("prefix is { sortKey?, itemKey? }");
-  if (exactSortKey !== undefined && prefix?.sortKey !== undefined) {
+  checkOptions("scan: prefix", prefix, ["sortKey", "itemKey"]);
+  const texts: unknown[] = [prefix.sortKey, prefix.itemKey, exactSortKey];
+  if (texts.some((text) => text !== undefined && typeof text !== "string"))
+    refuse("prefix.sortKey, prefix.itemKey and exactSortKey are strings");
+  if (exactSortKey !== undefined && prefix.sortKey !== undefined) {
     refuse("give exactSortKey or prefix.sortKey, not both");
   }
   const isEntryKey = typeof cursor === "object" && typeof cursor?.itemKey === "string";
@@ -59,7 +77,7 @@ function cursorKey(sortField: string | undefined, cursor: NonNullable<ScanOption
 }
 
 export function scanSegments(table: string, spec: TableSpec, options: ScanOptions): Segment[] {
-  checkOptions(options);
+  checkScan(options);
   const { cursor, limit, reverse = false, aroundCursor } = options;
   const sortField = sortFieldOf(spec);
   const range = { ...selectedRange(table, sortField, options), descending: reverse, limit };
@@ -75,47 +93,60 @@ export function scanSegments(table: string, spec: TableSpec, options: ScanOption
 }
 
 /** The rows of some segments, in the order in which they are shown. */
-export function* readSegments(reader: Reader, segments: Segment[]): Generator<AnyRow, void> {
+export function* readSegments(reader: Reader, segments: Segment[]): Generator<RowImage, void> {
+  // A loop may move a row from one segment into the next.
+  const visited = segments.length > 1 ? new Set<string>() : undefined;
   for (const { range, flipped } of segments) {
-    const images = reader.walk(range);
-    for (const image of flipped ? [...images].reverse() : images) yield image.row;
+    for (const image of reader.walk(flipped ? forwards(reader, range) : range)) {
+      if (visited?.has(image.id)) continue;
+      visited?.add(image.id);
+      yield image;
+    }
   }
+}
+
+/** The rows of a range in the other order. Finding its far end first spares holding them all to reverse them. */
+function forwards(reader: Reader, range: KeyRange): KeyRange {
+  let last: RowImage | undefined;
+  for (last of reader.walk(range));
+  return reversed(last ? rangeThrough(range, keyIn(range, last)) : narrow(range, "", ""));
 }
 
 /** What `ctx.table(…).scan()` returns. `schema/plan-types.ts` has its public types. */
 export class Scan<T = AnyRow> extends Readable<T> {
-  readonly #reader: Reader;
   readonly #spec: TableSpec;
   readonly #segments: Segment[];
-  readonly #project: ((row: AnyRow) => T) | undefined;
+  readonly #itemOf: ((image: RowImage) => T) | undefined;
 
-  constructor(reader: Reader, spec: TableSpec, segments: Segment[], project?: (row: AnyRow) => T) {
-    super();
-    this.#reader = reader;
+  constructor(reader: Reader, spec: TableSpec, segments: Segment[], itemOf?: (image: RowImage) => T) {
+    super(reader);
     this.#spec = spec;
     this.#segments = segments;
-    this.#project = project;
+    this.#itemOf = itemOf;
   }
 
   values(): Scan {
-    return new Scan(this.#reader, this.#spec, this.#segments);
+    return new Scan(this.reader, this.#spec, this.#segments);
   }
 
   entries(): Scan<[EntryKey, AnyRow]> {
-    return new Scan(this.#reader, this.#spec, this.#segments, (row) => [entryKeyOf(this.#spec, row), row]);
+    const { reader } = this;
+    return new Scan(reader, this.#spec, this.#segments, (image) => [
+      entryKeyOf(this.#spec, image),
+      reader.rowOf(image),
+    ]);
   }
 
   keys(): Scan<EntryKey> {
-    return new Scan(this.#reader, this.#spec, this.#segments, (row) => entryKeyOf(this.#spec, row));
+    return new Scan(this.reader, this.#spec, this.#segments, (image) => entryKeyOf(this.#spec, image));
   }
 
   override segments(): Segment[] | undefined {
-    return this.#project ? undefined : this.#segments;
+    return this.#itemOf ? undefined : this.#segments;
   }
 
   protected override *items(): Generator<T, void> {
-    for (const row of readSegments(this.#reader, this.#segments)) {
-      yield this.#project ? this.#project(row) : (row as T);
-    }
+    for (const image of readSegments(this.reader, this.#segments))
+      yield this.#itemOf ? this.#itemOf(image) : (this.reader.rowOf(image) as T);
   }
 }

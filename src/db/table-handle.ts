@@ -6,7 +6,7 @@ import { exceeded, type Limits } from "../values/limits.ts";
 import type { AnyRow, RowImage } from "../values/row-image.ts";
 import { isWellFormed, utf8Length } from "../values/text.ts";
 import { QueryPlan } from "./plan.ts";
-import { attempt } from "./readable.ts";
+import { checkOptions } from "./readable.ts";
 import type { Reader, SearchOptions } from "./reader.ts";
 import { Scan, scanSegments } from "./scan.ts";
 import { Transaction } from "./transaction.ts";
@@ -18,20 +18,6 @@ export function checkId(id: unknown, limits: Limits, subject = "An id"): string 
   }
   if (utf8Length(id) > limits.idBytes) exceeded("idBytes", limits, subject, "Use a shorter one.");
   return id;
-}
-
-/** A rejected promise that reports being awaited, so that a forgotten `await` cannot hide a failed write. */
-class FailedWrite extends Promise<never> {
-  onHeeded: (() => void) | undefined;
-
-  // oxlint-disable-next-line unicorn/no-thenable
-  override then<A, B>(
-    onFulfilled?: ((value: never) => A | PromiseLike<A>) | null,
-    onRejected?: ((reason: unknown) => B | PromiseLike<B>) | null,
-  ): Promise<A | B> {
-    this.onHeeded?.();
-    return super.then(onFulfilled, onRejected);
-  }
 }
 
 /** What `ctx.table(name)` returns. `schema/table-types.ts` has its public types. */
@@ -46,7 +32,11 @@ export class TableHandle {
   }
 
   get(id: string): Promise<AnyRow | null> {
-    return attempt(() => this.#reader.get(this.#table, checkId(id, this.#reader.limits))?.row ?? null);
+    const reader = this.#reader;
+    return reader.serve(() => {
+      const image = reader.get(this.#table, checkId(id, reader.limits));
+      return image ? reader.rowOf(image) : null;
+    });
   }
 
   list(): Promise<AnyRow[]> {
@@ -62,8 +52,12 @@ export class TableHandle {
     return new Scan(this.#reader, spec, scanSegments(this.#table, spec, options));
   }
 
-  search(index: string, text: string, options?: SearchOptions): Promise<AnyRow[]> {
-    return attempt(() => this.#reader.search(this.#table, index, text, options).map((image) => image.row));
+  search(index: string, text: string, options: SearchOptions = {}): Promise<AnyRow[]> {
+    const reader = this.#reader;
+    return reader.serve(() => {
+      checkOptions("search", options, ["filter", "limit"], ["filter"]);
+      return Array.from(reader.search(this.#table, index, text, options), (image) => reader.rowOf(image));
+    });
   }
 
   documentId(key: string): string {
@@ -118,22 +112,17 @@ export class TableHandle {
   }
 
   #target(transaction: Transaction, id: string, options?: WriteOptions): RowImage | undefined {
+    // A misspelt guard would guard nothing.
+    if (options) checkOptions("The write", options, ["revision"], []);
     return transaction.target(this.#table, checkId(id, transaction.limits), options?.revision);
   }
 
   #write<T>(work: (transaction: Transaction, table: string) => T): Promise<T> {
-    const transaction = this.#reader;
-    if (!(transaction instanceof Transaction)) {
-      return attempt(() => fail("forbidden", "Only a mutation can write. Move this write into one."));
-    }
-    try {
-      return Promise.resolve(work(transaction, this.#table));
-    } catch (error) {
-      transaction.unheededFailures.add(error);
-      const failed = new FailedWrite((_resolve, reject) => reject(error));
-      failed.catch(() => {});
-      failed.onHeeded = () => transaction.unheededFailures.delete(error);
-      return failed;
-    }
+    const reader = this.#reader;
+    return reader.serve(() =>
+      reader instanceof Transaction
+        ? work(reader, this.#table)
+        : fail("forbidden", "Only a mutation can write. Move this write into one."),
+    );
   }
 }

@@ -1,45 +1,44 @@
 import type { TableSpec } from "../schema/table.ts";
 import { fail } from "../values/errors.ts";
+import { textHeapBytes } from "../values/heap-bytes.ts";
 import { componentKey, KEY_END } from "../values/key-order.ts";
-import { componentsKey, fieldAt, narrow, wholeIndex, type KeyRange } from "../values/key-range.ts";
+import { componentsKey, fieldAt, narrow, wholeIndex } from "../values/key-range.ts";
 import { exceeded } from "../values/limits.ts";
-import { RowImage } from "../values/row-image.ts";
+import { RowImage, type Projection } from "../values/row-image.ts";
 import { utf8Length } from "../values/text.ts";
+import type { CallWatch } from "./call-watch.ts";
 import { Overlay } from "./overlay.ts";
 import { Reader, type ReaderOptions } from "./reader.ts";
 import { fieldsAfter, type RowWrite } from "./row-fields.ts";
+
+/** What a store's storage adds to the schema's word on a row. */
+export interface RowStorage {
+  projectionOf(table: string): Projection | undefined;
+  /** Throws if the row could never be written, which would otherwise fail every commit that it joined. */
+  assertStorable(table: string, image: RowImage): void;
+}
 
 export interface TransactionOptions extends ReaderOptions {
   nowMs: number;
   /** The commit that this will be. Absent in an optimistic run, which leaves revisions alone. */
   sequence?: number;
+  /** Absent in an optimistic run. */
+  storage?: RowStorage;
   nextRowId(table: string): string;
 }
 
 /** The reads and buffered writes of one mutation. A write that throws changes nothing. */
 export class Transaction extends Reader {
   readonly overlay: Overlay;
-  /** Failed writes that the handler has not looked at. One left at the end fails the mutation. */
-  readonly unheededFailures = new Set<unknown>();
   readonly #options: TransactionOptions;
   bytesWritten = 0;
   #rowsWritten = 0;
 
-  constructor(options: TransactionOptions) {
-    super(options);
+  constructor(options: TransactionOptions, calls?: CallWatch) {
+    super(options, calls);
     this.#options = options;
     this.overlay = new Overlay(options.source);
     this.source = this.overlay;
-  }
-
-  // A Date or bytes cannot be frozen, and `row.due.setDate(…)` is a natural thing to write in a mutation.
-  // So its handler reads copies, and cannot alter the rows that others see.
-  override get(table: string, id: string): RowImage | undefined {
-    return super.get(table, id)?.copy();
-  }
-
-  override *walk(range: KeyRange, firstPageRows?: number): Generator<RowImage, void> {
-    for (const image of super.walk(range, firstPageRows)) yield image.copy();
   }
 
   nextRowId(table: string): string {
@@ -60,16 +59,24 @@ export class Transaction extends Reader {
 
   put(write: RowWrite, before: RowImage | undefined): void {
     const { table, id } = write;
-    const { nowMs, sequence = before?.sequence ?? 0 } = this.#options;
+    const { nowMs, sequence = before?.sequence ?? 0, storage, readsAsStored = false } = this.#options;
     const spec = this.spec(table);
-    const fields = fieldsAfter(write, before, spec, this.limits);
-    const after = new RowImage(id, sequence, before?.createdMs ?? nowMs, nowMs, fields);
-    if (after.text === before?.text) return;
-    const bytes = utf8Length(after.text);
+    const fields = fieldsAfter(write, before, spec, this.limits, readsAsStored);
+    const after = new RowImage(
+      id,
+      sequence,
+      before?.createdMs ?? nowMs,
+      nowMs,
+      fields,
+      storage?.projectionOf(table),
+    );
+    if (after.storedText === before?.storedText) return;
+    const bytes = utf8Length(after.storedText);
     if (bytes > this.limits.rowBytes) {
       exceeded("rowBytes", this.limits, `A row of "${table}"`, "Split it, or store large content as a file.");
     }
     this.#checkIndexes(table, spec, before, after);
+    storage?.assertStorable(table, after);
     this.#record(table, id, before, after, bytes);
   }
 
@@ -98,10 +105,13 @@ export class Transaction extends Reader {
     if (isNewRow && this.#rowsWritten >= this.limits.mutationRowsWritten) {
       this.#tooMuch("mutationRowsWritten");
     }
+    // The old version is held until the commit, to find the views and index entries that it leaves.
+    if (isNewRow && before) this.hold(textHeapBytes(before.storedText));
     this.countBytes(bytes);
     if (isNewRow) this.#rowsWritten++;
-    this.writeCount++;
-    this.overlay.apply({ table, id, before, after });
+    const change = { table, id, before, after };
+    this.noteWrite(change);
+    this.overlay.apply(change);
   }
 
   #checkIndexes(table: string, spec: TableSpec, before: RowImage | undefined, after: RowImage): void {
@@ -109,7 +119,7 @@ export class Transaction extends Reader {
       const key = componentsKey(index, after);
       if (key === undefined) {
         // An absent field only leaves the row out; an array or object throws here.
-        for (const field of index.fields) componentKey(fieldAt(after.row, field) ?? null, field);
+        for (const field of index.fields) componentKey(fieldAt(after, field) ?? null, field);
         continue;
       }
       if (utf8Length(key) > this.limits.indexKeyBytes) {
@@ -123,6 +133,8 @@ export class Transaction extends Reader {
       if (!index.unique || (before && componentsKey(index, before) === key)) continue;
       const equals = narrow(wholeIndex(table, index), key, key + KEY_END);
       this.depend(equals);
+      // Half an index would let a duplicate in, so the write waits for the build.
+      this.assertReadable(equals);
       if (this.source.read(equals, 1).length > 0) {
         fail("already_exists", `Another row of "${table}" has the same ${index.fields.join(", ")}.`, {
           table,

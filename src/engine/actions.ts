@@ -1,4 +1,4 @@
-import { Reader } from "../db/reader.ts";
+import { CallWatch } from "../db/call-watch.ts";
 import { checkAuth, encodeReturn } from "../db/run-mutation.ts";
 import { TableHandle } from "../db/table-handle.ts";
 import type { Result } from "../protocol/messages.ts";
@@ -6,11 +6,14 @@ import { orNoArguments, parseArguments } from "../schema/arguments.ts";
 import type { FunctionDefinition } from "../schema/function-types.ts";
 import { decode, encode } from "../values/codec.ts";
 import { TidewireError } from "../values/errors.ts";
+import type { RowChange } from "../values/row-image.ts";
 import type { Value } from "../values/value.ts";
 import { decodeError } from "../values/wire-error.ts";
+import { ActionReader } from "./action-reader.ts";
 import { createScheduler } from "./background/scheduler.ts";
 import type { Calls } from "./calls.ts";
 import type { Core } from "./core.ts";
+import type { Allowance } from "./memory/allowance.ts";
 import { rowsBilledTo } from "./trace/observer.ts";
 import type { Committer } from "./writes/committer.ts";
 import type { Call } from "./writes/mutate.ts";
@@ -20,17 +23,25 @@ export function valueOrThrow(result: Result): Value {
   return decode(result.value);
 }
 
+/** What actions use of their store. */
+export interface ActionServices {
+  core: Core;
+  calls: Calls;
+  committer: Committer;
+  commitListeners: Set<(changes: readonly RowChange[]) => void>;
+  /** For the rows that they hold. */
+  allowance: Allowance;
+}
+
 /** A bounded pool of running actions. They run outside the work queue, so a slow one blocks nobody. */
 export class Actions {
   readonly #core: Core;
-  readonly #calls: Calls;
-  readonly #committer: Committer;
+  readonly #services: ActionServices;
   #running = 0;
 
-  constructor(core: Core, calls: Calls, committer: Committer) {
-    this.#core = core;
-    this.#calls = calls;
-    this.#committer = committer;
+  constructor(services: ActionServices) {
+    this.#core = services.core;
+    this.#services = services;
   }
 
   get isFull(): boolean {
@@ -53,45 +64,72 @@ export class Actions {
       return { error: { code: "rate_limited", message } };
     }
     this.#running++;
-    const reader = new Reader({ ...core.reading, source: rowsBilledTo(core, call.path), untracked: true });
+    const { commitListeners, allowance } = this.#services;
+    const watch = new CallWatch(runtime, (error) => core.report(error, call.path));
+    // An action runs over many turns of the event loop, and may drop a failure in any where it has used ctx.
+    const listen = (): Promise<void> => watch.listen(() => watch.isConcurrent);
+    const reading = { ...core.reading, source: rowsBilledTo(core, call.path) };
+    const reader = new ActionReader(reading, watch, allowance, () => void listen());
+    commitListeners.add(reader.noteCommit);
     const abort = new AbortController();
     let cancelDeadline: (() => void) | undefined;
     try {
       const fn = core.findFunction(call.path, "action", call.trusted);
       checkAuth(fn, call.principal);
       const args = parseArguments(fn, core.admitArguments(call.args));
-      const ctx = this.#context(call, reader, invocationId, abort.signal);
+      const ctx = this.#context(call, { reader, watch, listen }, invocationId, abort.signal);
+      const settle = async (): Promise<unknown> => {
+        watch.enter();
+        void listen();
+        const returned = fn.handler(ctx as never, args as never);
+        const value = await returned;
+        watch.close(returned);
+        // A mutation that was started and not awaited still runs, and its failure is the action's.
+        await watch.allAnswered();
+        await listen();
+        watch.assertAwaited();
+        return value;
+      };
       const result = await new Promise((resolve, reject) => {
         cancelDeadline = runtime.setTimer(() => {
           const message = `The action passed its deadline actionMs (${limits.actionMs}). Split it into jobs.`;
           reject(new TidewireError("timeout", message));
           abort.abort();
         }, limits.actionMs);
-        Promise.resolve(fn.handler(ctx as never, args as never)).then(resolve, reject);
+        settle().then(resolve, reject);
       });
       return { value: encodeReturn(fn, result, limits) };
     } catch (error) {
-      return { error: core.errorForCaller(error, call.path) };
+      return { error: core.errorForCaller(watch.passingError ?? error, call.path) };
     } finally {
       cancelDeadline?.();
-      reader.close();
+      watch.end();
+      reader.release();
+      commitListeners.delete(reader.noteCommit);
       this.#running--;
     }
   }
 
-  #context({ principal, clientId }: Call, reader: Reader, invocationId: string, signal: AbortSignal): object {
+  #context(
+    { principal, clientId }: Call,
+    { reader, watch, listen }: { reader: ActionReader; watch: CallWatch; listen: () => Promise<void> },
+    invocationId: string,
+    signal: AbortSignal,
+  ): object {
     const { app, host, limits, runtime } = this.#core;
-    const run = async (
-      kind: "query" | "mutation",
-      fn: FunctionDefinition,
-      given: unknown,
-    ): Promise<Value> => {
-      reader.assertOpen();
-      const args = encode(orNoArguments(given), "args", { limits });
-      return valueOrThrow(
-        await this.#calls[kind]({ path: app.registry.pathOf(fn), args, principal, clientId, trusted: true }),
+    const { calls, committer } = this.#services;
+    const run = (kind: "query" | "mutation", fn: FunctionDefinition, given: unknown): Promise<Value> =>
+      watch.serve(
+        async () => {
+          const args = encode(orNoArguments(given), "args", { limits });
+          const path = app.registry.pathOf(fn);
+          // A check that was not awaited may have failed just now, and then nothing more may be written.
+          await listen();
+          watch.assertAwaited();
+          return valueOrThrow(await calls[kind]({ path, args, principal, clientId, trusted: true }));
+        },
+        () => void listen(),
       );
-    };
     return {
       table: (name: string) => new TableHandle(reader, name),
       principal,
@@ -103,9 +141,10 @@ export class Actions {
       scheduler: createScheduler(
         this.#core,
         () => runtime.nowMs(),
-        (write) => {
-          reader.assertOpen();
-          this.#committer.writeJobs(write);
+        (write, bytes) => {
+          watch.assertOpen();
+          committer.assertRoomFor(bytes);
+          committer.writeJobs(write);
         },
       ),
       runQuery: (fn: FunctionDefinition, args: unknown) => run("query", fn, args),

@@ -5,12 +5,14 @@ import { DAY_MS } from "../values/runtime.ts";
 import { canonicalText, type Json } from "../values/value.ts";
 import { decodeError } from "../values/wire-error.ts";
 import type { Core } from "./core.ts";
+import { requestKey } from "./live/request-key.ts";
 import { UNAVAILABLE } from "./report.ts";
+import { KEEPS_RESETTING } from "./reset-watch.ts";
 import { queryOnce } from "./run-query.ts";
 import type { WorkQueue } from "./work-queue.ts";
+import { clientKey } from "./writes/client-record.ts";
 import type { Committer } from "./writes/committer.ts";
 import { mutate, type Call } from "./writes/mutate.ts";
-import { clientKey } from "./writes/push.ts";
 
 const IDEMPOTENCY_RECORD_MS = 7 * DAY_MS;
 const MAX_WAITING_TASKS = 10_000;
@@ -72,6 +74,8 @@ export class Calls {
       path,
       async () => {
         const fn = core.findFunction(path, "query", trusted);
+        const suspect = { request: requestKey(fn, path, args), callerId: principal?.id ?? null };
+        if (core.resets.isCutOff(suspect)) return { error: KEEPS_RESETTING };
         this.#committer.commit();
         const earlierFault = core.sql.lastFault;
         const value = await queryOnce(core, fn, args, principal);

@@ -9,7 +9,9 @@ import type { Runtime } from "../values/runtime.ts";
 import type { Json } from "../values/value.ts";
 import type { WireError } from "../values/wire-error.ts";
 import type { Host } from "./host.ts";
+import { Resident } from "./memory/isolate.ts";
 import { errorForCaller, report } from "./report.ts";
+import { ResetWatch } from "./reset-watch.ts";
 import { Catalog } from "./storage/catalog.ts";
 import { CheckedSql } from "./storage/checked-sql.ts";
 import { openFormat } from "./storage/format.ts";
@@ -28,6 +30,9 @@ export class Core {
   readonly catalog: Catalog;
   readonly rows: SqliteRows;
   readonly guard: IoGuard;
+  readonly resets: ResetWatch;
+  /** This store's part in the memory of its isolate. */
+  readonly resident: Resident;
   /** For a reader of committed rows. */
   readonly reading: ReaderOptions;
   readonly wokeAtMs: number;
@@ -44,7 +49,9 @@ export class Core {
     this.sql = new CheckedSql(host.sql);
     openFormat(this.sql);
     this.records = new Records(this.sql, host.runtime);
-    this.catalog = new Catalog(this.sql, this.records);
+    this.catalog = new Catalog(this.sql, this.records, app.schema);
+    this.resets = new ResetWatch(host, this.records);
+    this.resident = new Resident(host.isolate, host.storeId, this.wokeAtMs);
     const rows = (this.rows = new SqliteRows(this.sql, this.catalog));
     this.reading = {
       schema: app.schema,

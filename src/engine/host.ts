@@ -1,5 +1,6 @@
 import type { RegisteredEnv } from "../schema/register.ts";
 import type { Runtime } from "../values/runtime.ts";
+import type { Isolate } from "./memory/isolate.ts";
 
 export type SqlValue = string | number | null;
 
@@ -36,12 +37,15 @@ export interface Host {
   readonly codeVersion: string;
   readonly env: RegisteredEnv;
   readonly runtime: Runtime;
+  /** The same object for all stores that share a heap. */
+  readonly isolate: Isolate;
   /** What is sent after a write must be held back until that write is on disk. */
   readonly sql: Sql;
   /** Tells `meter` the rows that each statement is billed for, until it is called with `undefined`. */
   meterSql?(meter: SqlMeter | undefined): void;
   /** The open sockets, with those that were accepted before hibernation. */
   sockets(): HostSocket[];
+  getAlarm(): Promise<number | undefined>;
   setAlarm(atMs: number | undefined): void;
   /** Resolves once every write so far is on disk. */
   sync(): Promise<void>;

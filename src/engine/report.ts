@@ -1,3 +1,4 @@
+import { isUnexplained } from "../db/call-watch.ts";
 import type { App } from "../schema/app.ts";
 import { TidewireError } from "../values/errors.ts";
 import { encodeError, type WireError } from "../values/wire-error.ts";
@@ -25,6 +26,7 @@ export function report(app: App, host: ReportingHost, error: unknown, source: st
 export function errorForCaller(app: App, host: ReportingHost, error: unknown, source: string): WireError {
   let unexpected = error;
   try {
+    if (isUnexplained(error)) report(app, host, error, source);
     if (error instanceof TidewireError) return encodeError(error);
   } catch (unencodable) {
     unexpected = unencodable;

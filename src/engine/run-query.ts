@@ -1,3 +1,5 @@
+import { CallWatch, isUnexplained } from "../db/call-watch.ts";
+import type { ReadKey } from "../db/read-keys.ts";
 import { segmentsOf } from "../db/readable.ts";
 import { Reader } from "../db/reader.ts";
 import { checkAuth, checkReturns } from "../db/run-mutation.ts";
@@ -22,13 +24,12 @@ export function checkResultSize(limits: Limits, rows: number, bytes: number): vo
 
 /** One run of a query's handler. What it read is known afterwards even if it threw. */
 export class QueryRun {
-  readonly reader: Reader;
+  readonly keys: ReadKey[] = [];
   hasReadPrincipal = false;
   readonly #core: Core;
 
   constructor(core: Core) {
     this.#core = core;
-    this.reader = new Reader({ ...core.reading, rowLimit: "queryRowsRead" });
   }
 
   /** Gives the encoded result, with each view in it replaced by `encodeView`. */
@@ -40,7 +41,7 @@ export class QueryRun {
   ): Promise<Json> {
     const { observer } = this.#core;
     return observer
-      ? observer.query(fn, this.reader.keys, () => this.#run(fn, args, principal, encodeView))
+      ? observer.query(fn, this.keys, () => this.#run(fn, args, principal, encodeView))
       : this.#run(fn, args, principal, encodeView);
   }
 
@@ -50,8 +51,31 @@ export class QueryRun {
     principal: Principal | null,
     encodeView: (segments: Segment[]) => Json,
   ): Promise<Json> {
-    const { guard, limits, host } = this.#core;
-    const { reader } = this;
+    const { limits } = this.#core;
+    const result = await this.#handle(fn, args, principal).catch((error: unknown) => {
+      if (isUnexplained(error)) return this.#handle(fn, args, principal);
+      throw error;
+    });
+    if (fn.returns) refuseViewsIn(result, new Set());
+    const special = (object: object): Json | undefined => {
+      const segments = segmentsOf(object);
+      return segments && encodeView(segments);
+    };
+    const options = {
+      limits,
+      special,
+      arrayLimit: "resultRows",
+      sizeLimit: "resultBytes",
+      repairsText: true,
+    } as const;
+    return encode(checkReturns(fn, result), "result", options);
+  }
+
+  async #handle(fn: FunctionDefinition, args: Json, principal: Principal | null): Promise<unknown> {
+    const core = this.#core;
+    const { guard, host } = core;
+    const calls = new CallWatch(core.runtime);
+    const reader = new Reader({ ...core.reading, rowLimit: "queryRowsRead" }, calls);
     const readPrincipal = (): Principal | null => {
       this.hasReadPrincipal = true;
       return principal;
@@ -63,17 +87,11 @@ export class QueryRun {
         return readPrincipal();
       },
     };
-    const special = (object: object): Json | undefined => {
-      const segments = segmentsOf(object);
-      return segments && encodeView(segments);
-    };
     try {
-      const parsed = parseArguments(fn, this.#core.admitArguments(args));
-      const result = await guard.run(() => fn.handler(ctx as never, parsed as never));
-      if (fn.returns) refuseViewsIn(result, new Set());
-      return encode(checkReturns(fn, result), "result", { limits, special, arrayLimit: "resultRows" });
+      const parsed = parseArguments(fn, core.admitArguments(args));
+      return await guard.run(calls, "all", () => fn.handler(ctx as never, parsed as never));
     } finally {
-      reader.close();
+      for (const key of reader.keys) this.keys.push(key);
     }
   }
 }
@@ -100,8 +118,8 @@ export async function queryOnce(
   let rows = 0;
   let bytes = 0;
   const value = await new QueryRun(core).run(fn, args, principal, (segments) =>
-    Array.from(readSegments(viewReader, segments), (row) => {
-      const json = encode(row, "result");
+    Array.from(readSegments(viewReader, segments), (image) => {
+      const json = encode(image.ownRow(), "result");
       checkResultSize(limits, ++rows, (bytes += JSON.stringify(json).length));
       return json;
     }),

@@ -10,6 +10,7 @@ import { reconcileCrons } from "./background/crons.ts";
 import { IndexBuilder } from "./background/index-builder.ts";
 import { JobRunner } from "./background/job-runner.ts";
 import { MigrationRunner } from "./background/migration-runner.ts";
+import { SchemaAudit } from "./background/schema-audit.ts";
 import { Calls } from "./calls.ts";
 import type { Admission } from "./connections/attachment.ts";
 import { Connections } from "./connections/connections.ts";
@@ -18,7 +19,8 @@ import { Core } from "./core.ts";
 import { FileSweeper } from "./files/file-sweeper.ts";
 import type { Host, HostSocket } from "./host.ts";
 import { LiveQueries } from "./live/live-queries.ts";
-import { Memory } from "./live/memory.ts";
+import { Allowance } from "./memory/allowance.ts";
+import { LiveMemory } from "./memory/live-memory.ts";
 import { WorkQueue } from "./work-queue.ts";
 import { Committer } from "./writes/committer.ts";
 import type { Call } from "./writes/mutate.ts";
@@ -41,9 +43,13 @@ export class Store {
   readonly alarm: Alarm;
   /** Told of the rows that each commit changed. */
   readonly commitListeners = new Set<(changes: readonly RowChange[]) => void>();
-  memory!: Memory;
+  readonly audit: SchemaAudit;
+  memory!: LiveMemory;
   queries!: LiveQueries;
   connections!: Connections;
+  readonly #migrations: MigrationRunner;
+  /** Whether the rows may be behind the code: after waking or an import, until the first batch of migrations. */
+  #isBehindCode = false;
 
   constructor(app: App, host: Host) {
     const core = (this.core = new Core(app, host));
@@ -57,34 +63,50 @@ export class Store {
     }));
     this.queue = new WorkQueue(core, {
       begin: () => this.connections.restore(),
+      beforeTask: () => (this.#isBehindCode ? this.#catchUp() : undefined),
       afterTask: () => void (committer.isBatchFull && committer.commit()),
       finish: async () => {
         committer.commit();
         await this.queries.refresh();
         await this.connections.flush(committer.head.sequence);
+        core.resets.endRound();
       },
       recover: () => this.restartLiveState("The store had a fault. Reconnect."),
     });
     this.calls = new Calls(core, this.queue, committer);
-    this.actions = new Actions(core, this.calls, committer);
+    const allowance = core.resident.open("actions", Allowance, app.limits.readBytes);
+    const services = { core, calls: this.calls, committer, commitListeners: this.commitListeners, allowance };
+    this.actions = new Actions(services);
     this.#startLiveState();
 
     const indexBuilder = new IndexBuilder(core, () => this.queries.invalidateAll());
+    const migrations = (this.#migrations = new MigrationRunner(core, committer));
+    this.audit = new SchemaAudit(core, () => migrations.dueAtMs() !== undefined);
     // Jobs have a pool of their own, so that they and clients cannot starve each other.
-    alarm.work.push(indexBuilder, new JobRunner(core, committer, new Actions(core, this.calls, committer)));
-    const migrations = new MigrationRunner(core, committer);
-    alarm.work.push(migrations);
+    alarm.work.push(
+      indexBuilder,
+      migrations,
+      new JobRunner(core, committer, new Actions(services)),
+      this.audit,
+    );
     if (app.files) alarm.work.push(new FileSweeper(core, committer));
     alarm.assumeSet();
     discardStage(core);
     core.sql.transaction(() => {
-      core.catalog.reconcile(app.schema);
+      core.catalog.reconcile();
       reconcileCrons(app, committer.jobs, core.runtime.nowMs());
+      this.planCatchingUp(committer.head.sequence);
     });
     indexBuilder.start();
     alarm.update();
-    // Ahead of every request, so that nobody sees a small store before it is migrated.
-    if (migrations.dueAtMs() !== undefined) this.queue.add({ run: () => migrations.step() });
+  }
+
+  /** Call inside the transaction in which the code meets rows that it has not seen: on waking, and in an import. */
+  planCatchingUp(sequence: number): void {
+    this.#migrations.plan(sequence);
+    this.audit.plan();
+    this.#isBehindCode = (this.#migrations.dueAtMs() ?? this.audit.dueAtMs()) !== undefined;
+    if (this.#isBehindCode) this.queue.add({ run() {} });
   }
 
   /** Call once the socket is among the host's. */
@@ -110,7 +132,11 @@ export class Store {
           "invalid_argument",
           "An idempotency key cannot make an action run once. Call a mutation that schedules it.",
         );
-      if (kind === "action") return await this.actions.run(call);
+      if (kind === "action") {
+        // An action runs outside the queue, so it takes a turn first.
+        const turn = this.#isBehindCode && (await this.calls.inTurn(call.path, () => ({ value: null })));
+        return turn && "error" in turn ? turn : await this.actions.run(call);
+      }
       return await (kind === "query"
         ? this.calls.query(call)
         : this.calls.mutation(call, call.idempotencyKey));
@@ -147,8 +173,20 @@ export class Store {
     core.host.setAlarm(core.runtime.nowMs() + ALARM_RETRY_MS);
   }
 
+  /** Runs ahead of every task, so that nobody sees a small store before it is migrated. */
+  async #catchUp(): Promise<void> {
+    const { sql } = this.core;
+    const earlierFault = sql.lastFault;
+    this.committer.commit();
+    await this.#migrations.step();
+    sql.throwFaultSince(earlierFault);
+    this.#isBehindCode = false;
+    if (this.audit.dueAtMs() !== undefined) this.audit.step();
+    this.alarm.update();
+  }
+
   #startLiveState(): void {
-    this.memory = new Memory(this.core.limits.memoryBytes);
+    this.memory = new LiveMemory(this.core.resident, this.core.limits);
     this.queries = new LiveQueries(this.core, this.memory);
     this.connections = new Connections(this.core, this.queue, this.queries, this.memory);
   }

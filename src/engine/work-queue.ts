@@ -1,4 +1,5 @@
 import type { Core } from "./core.ts";
+import { Allowance } from "./memory/allowance.ts";
 
 /** What waits is held parsed, at a few times this size. */
 const MAX_WAITING_CHARS = 16 * 2 ** 20;
@@ -15,6 +16,8 @@ export interface Task {
 
 export interface RoundSteps {
   begin(): void | Promise<void>;
+  /** Before each task. It gives a promise only when something must come first. */
+  beforeTask(): Promise<void> | undefined;
   /** After each task, so that a long round can commit part of the way. */
   afterTask(): void;
   /** Commits, brings subscriptions up to date, and sends. */
@@ -31,13 +34,14 @@ export class WorkQueue {
   readonly #core: Core;
   readonly #steps: RoundSteps;
   #tasks: Task[] = [];
-  #waitingChars = 0;
+  readonly #waitingChars: Allowance;
   #answerChars = 0;
   #state: "idle" | "scheduled" | "running" | "running_again" = "idle";
 
   constructor(core: Core, steps: RoundSteps) {
     this.#core = core;
     this.#steps = steps;
+    this.#waitingChars = core.resident.open("waiting", Allowance, MAX_WAITING_CHARS);
   }
 
   get length(): number {
@@ -45,11 +49,11 @@ export class WorkQueue {
   }
 
   hasRoomFor(chars: number): boolean {
-    return this.#waitingChars + chars <= MAX_WAITING_CHARS;
+    return this.#waitingChars.hasRoomFor(chars);
   }
 
   add(task: Task): void {
-    this.#waitingChars += task.chars ?? 0;
+    this.#waitingChars.add(task.chars ?? 0);
     this.#tasks.push(task);
     this.wake();
   }
@@ -72,6 +76,8 @@ export class WorkQueue {
     const tasks = this.#tasks;
     this.#tasks = [];
     this.#answerChars = 0;
+    const { host, resident, runtime } = this.#core;
+    host.isolate.noteActive(resident, runtime.nowMs());
     try {
       await this.#steps.begin();
       for (let index = 0; index < tasks.length; index++) {
@@ -80,6 +86,8 @@ export class WorkQueue {
           this.wake();
           break;
         }
+        const preparing = this.#steps.beforeTask();
+        if (preparing) await preparing;
         await tasks[index]!.run();
         this.#steps.afterTask();
       }
@@ -89,7 +97,7 @@ export class WorkQueue {
       for (const task of tasks) task.abandon?.();
       this.#steps.recover();
     } finally {
-      for (const task of tasks) this.#waitingChars -= task.chars ?? 0;
+      for (const task of tasks) this.#waitingChars.add(-(task.chars ?? 0));
       this.#core.guard.rest();
       const again = this.#state !== "running";
       this.#state = "idle";

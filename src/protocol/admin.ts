@@ -22,7 +22,27 @@ export type IndexStatus = {
   duplicates: string[][];
 };
 
-export type TableStatus = { name: string; rows: number; isInSchema: boolean; indexes: IndexStatus[] };
+/** One way in which a table's rows disagree with its schema. */
+export type Misfit = {
+  /** `undeclared` is stored but not in the schema. `invalid` is missing or fails its validator. */
+  problem: "undeclared" | "invalid";
+  /** A dotted path, with `*` for an array's items. */
+  field: string;
+  message: string;
+  /** How many rows had it when they were checked, and some of their ids. */
+  rows: number;
+  ids: string[];
+};
+
+export type TableStatus = {
+  name: string;
+  rows: number;
+  isInSchema: boolean;
+  indexes: IndexStatus[];
+  misfits: Misfit[];
+  /** Its rows are still being compared with the schema, so `misfits` may grow. */
+  isBeingChecked: boolean;
+};
 
 export type JobStatus = {
   id: string;
@@ -45,6 +65,8 @@ export type StoreStatus = {
   storeId: string;
   commit: number;
   liveBytes: number;
+  /** Waiting jobs and large stored results, which count towards `maxLiveBytes` too. */
+  keptBytes: number;
   maxLiveBytes: number;
   /** With indexes and bookkeeping. Only a Durable Object knows it. */
   databaseBytes?: number;

@@ -15,6 +15,10 @@ export type ExportHeader = {
   tables: string[];
   /** Those that the rows have been through, wholly or up to `cursor`. */
   migrations: ExportedMigration[];
+  /** By table and field: what rows that lack the field read in its place. */
+  defaults?: Record<string, Record<string, Json>> | undefined;
+  /** By unfinished migration: the times between which its table's rows were made in the new shape. */
+  newRows?: Record<string, { table: string; spans: [fromMs: number, toMs: number][] }> | undefined;
 };
 
 export type ExportedMigration = {

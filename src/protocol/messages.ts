@@ -69,6 +69,8 @@ export interface Changes {
   views?: [viewId: string, digest: string][] | undefined;
   /** At most one may be unanswered. */
   push?: Push | undefined;
+  /** The client has stored the outcomes through this mutation. Sent when they were large and no push says so. */
+  received?: { clientId: string; id: number } | undefined;
   /** Echoed as `pulled` once everything before it is current. */
   pull?: number | undefined;
 }
@@ -79,6 +81,8 @@ export interface Hello extends Changes {
   /** Rises with each socket of a client, so that a late one cannot replace a newer one. */
   attempt: number;
   userId: string | null;
+  /** The last socket closed before its subscriptions were answered, so one of them may have reset the store. */
+  wasUnanswered?: boolean | undefined;
 }
 
 export interface PresenceUpdate {

@@ -104,6 +104,7 @@ const changes = {
   ),
   views: optional(list((pair) => list(digest, 2)(pair) && (pair as string[]).length === 2, 200_000)),
   push: optional(push),
+  received: optional(shape({ clientId, id: count })),
   pull: optional(count),
 };
 
@@ -113,6 +114,7 @@ const FRAMES = new Map<unknown, [field: string, Check][]>(
       ...changes,
       clientId,
       attempt: count,
+      wasUnanswered: flag,
       userId: (value: unknown) => value === null || text(8192)(value),
     },
     changes,

@@ -6,6 +6,7 @@ import { isFunctionDefinition } from "./functions.ts";
 import { checkMigrations } from "./migration.ts";
 import { Registry } from "./registry.ts";
 import { checkSchemaLimits, type Schema } from "./schema.ts";
+import { refuseTransforms } from "./table.ts";
 
 /** What `defineApp` returns. */
 export interface App<
@@ -22,6 +23,7 @@ export interface App<
 const CEILINGS: Partial<Limits> = {
   rowBytes: 1_800_000,
   returnBytes: 16 * 2 ** 20,
+  readBytes: Infinity,
   queryRowsRead: Infinity,
   queryDependencies: Infinity,
   resultRows: Infinity,
@@ -33,6 +35,7 @@ const CEILINGS: Partial<Limits> = {
   subscriptions: 10_000,
   storeSubscriptionBytes: 96 * 2 ** 20,
   memoryBytes: 96 * 2 ** 20,
+  outcomeBytes: Infinity,
   liveDataBytes: 10_000_000_000,
   mutationsPerSecond: Infinity,
   framesPerSecond: Infinity,
@@ -79,6 +82,8 @@ export function defineApp<
   }
   const limits = resolveLimits(options.limits);
   checkSchemaLimits(options.schema, limits);
+  for (const { spec } of Object.values(options.schema.tables))
+    if (spec.validator) refuseTransforms(spec.validator);
   checkMigrations(options.schema, options.migrations);
   options.origins?.forEach(checkOrigin);
   const registry = new Registry(options.functions);

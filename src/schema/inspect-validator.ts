@@ -1,19 +1,37 @@
 import type { Validator } from "./validate.ts";
 
 /** The parts of zod's definitions that are read here. */
-interface Definition {
+export interface Definition {
   type: string;
   shape?: Record<string, Validator>;
   catchall?: Validator;
   options?: Validator[];
+  discriminator?: string;
   innerType?: Validator;
+  in?: Validator;
+  left?: Validator;
+  right?: Validator;
+  element?: Validator;
+  items?: Validator[];
+  rest?: Validator | null;
+  valueType?: Validator;
+  getter?: () => Validator;
+  _cachedInner?: Validator;
 }
+
+/** A function that builds a validator from itself makes a new one at every level, without end. */
+export const MAX_INSPECTED_VALIDATORS = 5000;
 
 export function definitionOf(validator: Validator): Definition {
   return validator._zod.def;
 }
 
-function isValidator(value: unknown): value is Validator {
+/** What a wrapper such as `optional`, `default` or `lazy` wraps. */
+export function innerOf(validator: Validator): Validator | undefined {
+  return definitionOf(validator).innerType ?? (validator._zod as { innerType?: Validator }).innerType;
+}
+
+export function isValidator(value: unknown): value is Validator {
   return typeof value === "object" && value !== null && "_zod" in value;
 }
 
@@ -29,26 +47,36 @@ export function allowsAnyField({ catchall }: Definition): boolean {
   return catchall !== undefined && definitionOf(catchall).type !== "never";
 }
 
-/** The path of the first transform inside a validator, if it has one. */
-export function findTransform(
-  validator: Validator,
-  path = "",
-  seen = new Set<Validator>(),
-): string | undefined {
-  if (seen.has(validator)) return undefined;
-  seen.add(validator);
-  const definition = definitionOf(validator);
-  if (definition.type === "transform" || "reverseTransform" in definition) return path;
-  const children: [string, unknown][] = definition.shape
-    ? Object.entries(definition.shape).map(([field, child]) => [path ? `${path}.${field}` : field, child])
-    : Object.keys(definition)
-        // Reading `defaultValue` would call the app's function, which may not run while a Worker loads.
-        .filter((key) => key !== "defaultValue")
-        .flatMap((key) => [Reflect.get(definition, key) as unknown].flat())
-        .map((child) => [path, child]);
-  for (const [childPath, child] of children) {
-    const found = isValidator(child) ? findTransform(child, childPath, seen) : undefined;
-    if (found !== undefined) return found;
+export function isTransform(definition: Definition): boolean {
+  return definition.type === "transform" || "reverseTransform" in definition;
+}
+
+/** A `z.lazy` may name a validator that is declared further down. `defineApp` looks again, when all are. */
+function lazyTarget(validator: Validator): unknown {
+  const { getter, _cachedInner } = definitionOf(validator);
+  try {
+    return _cachedInner ?? getter?.();
+  } catch {
+    return undefined;
   }
-  return undefined;
+}
+
+/** A validator and each one inside it, checks included, once each and with its path. */
+export function validatorsIn(root: Validator): Map<Validator, string> {
+  const paths = new Map([[root, ""]]);
+  for (const [validator, path] of paths) {
+    const definition = definitionOf(validator);
+    const { shape = {} } = definition;
+    const add = (child: unknown, childPath = path): void => {
+      if (isValidator(child) && !paths.has(child) && paths.size < MAX_INSPECTED_VALIDATORS)
+        paths.set(child, childPath);
+    };
+    for (const [field, child] of Object.entries(shape)) add(child, path ? `${path}.${field}` : field);
+    add(lazyTarget(validator));
+    // Reading `defaultValue` would call the app's function, which may not run while a Worker loads.
+    for (const key of Object.keys(definition))
+      if (key !== "defaultValue")
+        for (const child of [Reflect.get(definition, key) as unknown].flat()) add(child);
+  }
+  return paths;
 }

@@ -1,7 +1,14 @@
 import { fail } from "../values/errors.ts";
+import type { Unset } from "../values/unset.ts";
 import type { MutationContext } from "./context-types.ts";
 import type { Row, TableName } from "./row-types.ts";
 import { tableSpec, type Schema } from "./schema.ts";
+import type { TableWriter } from "./table-types.ts";
+
+/** The `ctx` of a migration. It reads rows as they are stored, and can `unset` a field that has left the schema. */
+export interface MigrationContext<S extends Schema = Schema> extends MutationContext<S> {
+  table<T extends TableName<S>>(name: T): TableWriter<S, T, Unset>;
+}
 
 /** What `migration` returns. */
 export interface Migration {
@@ -16,14 +23,17 @@ export interface MigrationBuilder<S extends Schema> {
   <T extends TableName<S>>(options: {
     name: string;
     table: T;
-    /** Runs once for each row that the table had at the start, in id order, as a mutation of its own. */
-    eachRow: (ctx: MutationContext<S>, row: Row<S, T>) => unknown;
+    /** Runs once for each row that is older than its deploy, in id order, as a mutation of its own. */
+    eachRow: (
+      ctx: MigrationContext<S>,
+      row: Row<S, T> & { readonly [undeclared: string]: unknown },
+    ) => unknown;
   }): Migration;
   <Cursor = never>(options: {
     name: string;
     /** Runs as a mutation, first with `null` and then with what it last returned, until it returns nothing. */
     step: (
-      ctx: MutationContext<S>,
+      ctx: MigrationContext<S>,
       cursor: Cursor | null,
     ) => Promise<Cursor | null | void> | Cursor | null | void;
   }): Migration;

@@ -1,3 +1,4 @@
+import type { Unset } from "../values/unset.ts";
 import type { ScanOptions, ScanResult, TablePlan } from "./plan-types.ts";
 import type { DocumentId, Row, SystemFields, TableName, TypesOf, ValueAt } from "./row-types.ts";
 import type { Schema } from "./schema.ts";
@@ -35,12 +36,45 @@ export interface WriteOptions {
 
 type Written<S extends Schema, T extends string> = TypesOf<S, T>["input"] & Partial<SystemFields<T>>;
 
-/** A table in a mutation. Reads see the mutation's own writes. */
-export interface TableWriter<S extends Schema, T extends TableName<S>> extends TableReader<S, T> {
+type KeysOf<T> = T extends unknown ? keyof T : never;
+
+/** What `update` takes: some of a row's fields, with `unset` for an optional one that is to go. */
+type Changes<Row> = { [K in keyof Row]?: Row[K] | (undefined extends Row[K] ? Unset : never) };
+
+/**
+ * Asks the impossible, named after the remedy, of a key that is there but may hold `undefined`. A key that is
+ * itself optional, as in arguments made with `.partial()`, is fine. A key that the table lacks must be `Other`.
+ */
+type CheckedChanges<Given, Row, Other> = {
+  [K in keyof Given]: string extends K
+    ? unknown
+    : K extends keyof SystemFields
+      ? unknown
+      : K extends KeysOf<Row>
+        ? unknown extends Given[K]
+          ? unknown
+          : undefined extends Required<Given>[K]
+            ? "This may be undefined: leave the key out to keep the field, or write `value ?? unset` to remove it"
+            : unknown
+        : string extends KeysOf<Row>
+          ? unknown
+          : Other;
+};
+
+/** A table in a mutation. Reads see the mutation's own writes. `Undeclared` is what other fields may be set to. */
+export interface TableWriter<
+  S extends Schema,
+  T extends TableName<S>,
+  Undeclared = never,
+> extends TableReader<S, T> {
   /** Returns the id: `value.id`, which must be free, or else a generated one. */
   insert(value: Written<S, T>): Promise<DocumentId<T>>;
-  /** Merges `fields` into the row. A field set to `undefined` is removed. */
-  update(id: DocumentId<T>, fields: Partial<Written<S, T>>, options?: WriteOptions): Promise<void>;
+  /** Merges `fields` into the row. Only `unset` removes a field. */
+  update<const Given extends Changes<Written<S, T>> & object>(
+    id: DocumentId<T>,
+    fields: Given & NoInfer<CheckedChanges<Given, Written<S, T>, Undeclared>>,
+    options?: WriteOptions,
+  ): Promise<void>;
   replace(id: DocumentId<T>, value: Written<S, T>, options?: WriteOptions): Promise<void>;
   upsert(id: DocumentId<T>, value: Written<S, T>): Promise<void>;
   /** Returns whether a row was there. */

@@ -2,7 +2,7 @@ import type { output } from "zod/v4/core";
 import { fail } from "../values/errors.ts";
 import { SORT_KEY_INDEX, type IndexShape } from "../values/key-range.ts";
 import { SYSTEM_FIELDS } from "../values/row-image.ts";
-import { allowsAnyField, definitionOf, findTransform, objectsOf } from "./inspect-validator.ts";
+import { allowsAnyField, definitionOf, isTransform, objectsOf, validatorsIn } from "./inspect-validator.ts";
 import type { IndexablePath, StringPath } from "./row-types.ts";
 import type { Validator } from "./validate.ts";
 
@@ -104,16 +104,21 @@ export class TableDefinition<
   }
 }
 
-/** Declares a table from a zod object, or a union of objects. */
-export function defineTable<V extends Validator>(validator: V): TableDefinition<V> {
-  const objects = "_zod" in validator ? objectsOf(validator) : [];
-  const transformed = "_zod" in validator ? findTransform(validator) : undefined;
-  if (transformed !== undefined) {
+/** A row is validated again at each write, so a transform would apply again and again. */
+export function refuseTransforms(validator: Validator): void {
+  for (const [inner, path] of validatorsIn(validator)) {
+    if (!isTransform(definitionOf(inner))) continue;
     refuse(
-      `The table has a transform at "${transformed}", which would apply again on every update. ` +
+      `The table has a transform at "${path}", which would apply again on every update. ` +
         "Move it to the mutation's args.",
     );
   }
+}
+
+/** Declares a table from a zod object, or a union of objects. */
+export function defineTable<V extends Validator>(validator: V): TableDefinition<V> {
+  const objects = "_zod" in validator ? objectsOf(validator) : [];
+  if ("_zod" in validator) refuseTransforms(validator);
   if (objects.length === 0) refuse("defineTable takes z.object({ … }), or a union of such objects.");
   const fields = new Set(objects.flatMap(({ shape = {} }) => Object.keys(shape)));
   for (const field of fields) {

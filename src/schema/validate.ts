@@ -1,6 +1,7 @@
 import type { $ZodType } from "zod/v4/core";
 import { formatPath } from "../values/codec.ts";
 import { fail, type ErrorCode } from "../values/errors.ts";
+import { isPlainObject, type Fields } from "../values/value.ts";
 
 export type Validator = $ZodType;
 
@@ -29,4 +30,24 @@ export function validate(validator: Validator, value: unknown, root: string, cod
 
 export function takesUndefined({ _zod: { optin, def } }: Validator): boolean {
   return optin !== undefined || ["void", "undefined"].includes(def.type);
+}
+
+/** Visits each key of a value that a validator left out of what it made of that value. */
+export function eachDropped(
+  given: unknown,
+  valid: unknown,
+  visit: (path: (string | number)[], holder: Fields) => void,
+  path: (string | number)[] = [],
+): void {
+  const isArray = Array.isArray(given);
+  if (given === valid || !(isArray ? Array.isArray(valid) : isPlainObject(given) && isPlainObject(valid)))
+    return;
+  for (const key of Object.keys(given as Fields)) {
+    const child = (given as Fields)[key];
+    if (child === undefined) continue;
+    path.push(isArray ? Number(key) : key);
+    if (!Object.hasOwn(valid as Fields, key)) visit(path, given as Fields);
+    else if (typeof child === "object") eachDropped(child, (valid as Fields)[key], visit, path);
+    path.pop();
+  }
 }

@@ -1,4 +1,5 @@
 import type { Host, SqlMeter, SqlValue } from "../engine/host.ts";
+import { Isolate } from "../engine/memory/isolate.ts";
 import { fail } from "../values/errors.ts";
 import { systemRuntime } from "../values/runtime.ts";
 import { codeVersionOf, NEEDS_SQLITE, NEEDS_VERSION_METADATA, reportingHost } from "./bindings.ts";
@@ -6,6 +7,9 @@ import { removeFiles } from "./files/bucket.ts";
 
 /** `exec` runs these to their end, and walking an empty cursor adds about a twentieth to a write. */
 const GIVES_NO_ROWS = /^(?:INSERT|UPDATE) (?!.*RETURNING)/s;
+
+/** Modules are loaded once for each isolate, so all its stores find this one. */
+const isolate = new Isolate();
 
 function sqlOf(storage: DurableObjectStorage): SqlStorage {
   try {
@@ -36,9 +40,11 @@ export function durableHost(state: DurableObjectState, env: object): Host {
   return {
     ...reporting,
     codeVersion: codeVersion ?? systemRuntime.randomId(),
+    isolate,
     sql: { run, transaction: (work) => storage.transactionSync(work) },
     meterSql: (next) => (meter = next),
     sockets: () => state.getWebSockets(),
+    getAlarm: async () => (await storage.getAlarm()) ?? undefined,
     setAlarm: (atMs) => void (atMs === undefined ? storage.deleteAlarm() : storage.setAlarm(atMs)),
     sync: () => storage.sync(),
     removeFiles: (ids) => removeFiles(env, storeId, ids),

@@ -18,6 +18,7 @@ const STATUS_BY_CODE = new Map([
   ["invalid_definition", 500],
   ["io_not_allowed", 500],
   ["context_closed", 500],
+  ["missing_await", 500],
   ["index_building", 503],
   ["unavailable", 503],
   ["timeout", 504],

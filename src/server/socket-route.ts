@@ -6,7 +6,7 @@ import type { App } from "../schema/app.ts";
 import { packText } from "../values/text.ts";
 import { reportingHost, storeStub } from "./bindings.ts";
 import { errorResponse, originProblem } from "./http.ts";
-import { ADMISSION_HEADER } from "./store-object.ts";
+import { ADMISSION_HEADER, STORE_URL } from "./store-object.ts";
 
 /** `GET /stores/:storeId` */
 export async function socketRoute(
@@ -46,7 +46,7 @@ export async function socketRoute(
   if ("reason" in admission) return refuse(admission.reason, admission.message);
   try {
     const headers = { Upgrade: "websocket", [ADMISSION_HEADER]: packText(JSON.stringify(admission)) };
-    return await storeStub(env, storeId).fetch(new Request("https://store.invalid/", { headers }));
+    return await storeStub(env, storeId).fetch(new Request(STORE_URL, { headers }));
   } catch (error) {
     const requestId = report(app, host, error, "connect");
     return refuse(

@@ -13,7 +13,7 @@ import { unpackText } from "../values/text.ts";
 import type { Json } from "../values/value.ts";
 import { administer } from "./admin/administer.ts";
 import { answerDirectory, type DirectoryRequest } from "./admin/directory.ts";
-import { ADMISSION_HEADER, type RemoteCall, type StoreObject } from "./store-object.ts";
+import { ADMISSION_HEADER, STORE_URL, type RemoteCall, type StoreObject } from "./store-object.ts";
 import { StoreSlot } from "./store-slot.ts";
 
 /** Workers allow code generation only while a module loads, which is when this runs. */
@@ -31,6 +31,8 @@ export type StoreClass = new (state: DurableObjectState, env: object) => Durable
 export function createStoreClass(app: App): StoreClass {
   checkCrons(app);
   compileValidators(app);
+  // The runtime tracks rejections only while something listens, and a run starts to listen after the fact.
+  addEventListener("unhandledrejection", () => {});
   return class TidewireStore extends DurableObject<object> implements StoreObject {
     readonly #slot = new StoreSlot(app, this.ctx, this.env);
 
@@ -40,7 +42,8 @@ export function createStoreClass(app: App): StoreClass {
 
     override fetch(request: Request): Response {
       const admission = request.headers.get(ADMISSION_HEADER);
-      if (admission === null)
+      // A caller's own request, forwarded by mistake, has another URL and so cannot name its principal.
+      if (admission === null || request.url !== STORE_URL)
         return new Response("Reach a store through routeStoreRequest.", { status: 400 });
       const store = this.#store;
       const { 0: client, 1: server } = new WebSocketPair();

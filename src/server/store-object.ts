@@ -10,6 +10,7 @@ import type { DirectoryRequest } from "./admin/directory.ts";
 
 /** Carries an `Admission` from the Worker to the object, on a request that the Worker builds from nothing. */
 export const ADMISSION_HEADER = "Tidewire-Admission";
+export const STORE_URL = "https://store.invalid/";
 
 export interface RemoteCall {
   path: string;

@@ -61,7 +61,8 @@ export class Pump {
     let eventsNow = 0;
     try {
       for (let events = 0; ; events++) {
-        await (events % EVENTS_PER_TURN === 0 ? setImmediate() : drainMicrotasks());
+        if (events % EVENTS_PER_TURN === 0) await setImmediate();
+        await drainMicrotasks();
         if (this.#isStopped) return;
         if (clock.nextDueMs > clock.nowMs) {
           eventsNow = 0;

@@ -41,15 +41,19 @@ function callerOn(stage: Stage, who: TestPrincipal): TestCaller<AppTypes> {
 }
 
 async function runJobs({ object, clock, pump }: Stage): Promise<void> {
+  // Jobs that were held for other code run when the store wakes, which after a deploy it may not have.
+  if (object.disk.alarmAtMs !== undefined) await object.request(() => ({ value: null }));
   for (let round = 0; round < MAX_JOB_ROUNDS; round++) {
     await pump.advance(0);
     const { disk } = object;
     if (disk.alarmAtMs === undefined) return;
+    // One that is due and has not run is held for other code, or waits for an action that has a later time.
     const dueAtMs = disk.run<[number | null]>(
-      "SELECT min(run_at_ms) FROM tidewire_jobs WHERE cron IS NULL",
+      "SELECT min(run_at_ms) FROM tidewire_jobs WHERE cron IS NULL AND run_at_ms > ?",
+      clock.nowMs,
     )[0]?.[0];
     if (!dueAtMs) return;
-    await pump.advance(Math.max(1, dueAtMs - clock.nowMs));
+    await pump.advance(dueAtMs - clock.nowMs);
   }
   throw new Error(`Jobs still wait after ${MAX_JOB_ROUNDS} rounds. For one that repeats, use advance(ms).`);
 }

@@ -1,4 +1,5 @@
-import { nextTick } from "node:process";
+import process, { nextTick } from "node:process";
+import { setImmediate } from "node:timers/promises";
 import type { Runtime } from "../values/runtime.ts";
 
 interface Timer {
@@ -6,11 +7,15 @@ interface Timer {
   callback(): void;
 }
 
+let rejectionListeners = 0;
+
 /** Resolves when no microtask is left, which is when a real event loop would go on to its next event. */
 export async function drainMicrotasks(): Promise<void> {
   // Node runs a tick that a microtask has asked for only after all other microtasks.
   await Promise.resolve();
   await new Promise((resolve) => nextTick(resolve));
+  // Node reports unhandled rejections only once it has no tick left either.
+  if (rejectionListeners > 0) await setImmediate();
 }
 
 /** Time that moves only when told to. Timers that are due together fire in the order in which they were set. */
@@ -90,6 +95,18 @@ export class VirtualRuntime implements Runtime {
   randomId(): string {
     const word = (): string => ((this.random() * 2 ** 32) >>> 0).toString(16).padStart(8, "0");
     return word() + word() + word() + word();
+  }
+
+  onUnhandledRejection(listener: (reason: unknown) => void): () => void {
+    if (this.#isEnded) return () => {};
+    rejectionListeners++;
+    process.on("unhandledRejection", listener);
+    const stop = (): void => {
+      rejectionListeners--;
+      process.off("unhandledRejection", listener);
+    };
+    this.#cancellers.add(stop);
+    return () => void (this.#cancellers.delete(stop) && stop());
   }
 
   end(): void {

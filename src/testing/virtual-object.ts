@@ -1,6 +1,7 @@
 import { checkCrons } from "../engine/background/crons.ts";
 import type { Admission } from "../engine/connections/attachment.ts";
 import type { LogEntry } from "../engine/host.ts";
+import { Isolate } from "../engine/memory/isolate.ts";
 import { UNAVAILABLE } from "../engine/report.ts";
 import { Store } from "../engine/store.ts";
 import { PING, PONG, type Result } from "../protocol/messages.ts";
@@ -32,6 +33,7 @@ export class VirtualObject implements Surroundings {
   readonly clock: VirtualClock;
   readonly random: () => number;
   readonly log: (entry: LogEntry) => void;
+  isolate = new Isolate();
   readonly disk = new Disk(() => this.#flushSoon());
   readonly ends = new Set<ServerEnd>();
   flushDelayMs = (): number => 0;

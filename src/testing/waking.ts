@@ -1,4 +1,5 @@
 import type { Host, HostSocket, LogEntry, SqlValue } from "../engine/host.ts";
+import type { Isolate } from "../engine/memory/isolate.ts";
 import type { RegisteredEnv } from "../schema/register.ts";
 import { getOrCreate } from "../values/collections.ts";
 import { utf8Length } from "../values/text.ts";
@@ -21,6 +22,7 @@ export interface Surroundings {
   readonly storeId: string;
   readonly codeVersion: string;
   readonly env: RegisteredEnv;
+  readonly isolate: Isolate;
   readonly disk: Disk;
   readonly ends: Set<ServerEnd>;
   /** Runs `effect` once everything written so far is on disk, and never if that is lost. */
@@ -36,6 +38,7 @@ export class Waking implements Host {
   readonly codeVersion: string;
   readonly env: RegisteredEnv;
   readonly runtime: VirtualRuntime;
+  readonly isolate: Isolate;
   readonly sql: Host["sql"];
   readonly #surroundings: Surroundings;
   readonly #sockets = new WeakMap<ServerEnd, HostSocket>();
@@ -46,6 +49,7 @@ export class Waking implements Host {
     this.codeVersion = surroundings.codeVersion;
     this.env = surroundings.env;
     this.runtime = runtime;
+    this.isolate = surroundings.isolate;
     this.sql = {
       run: <Row extends SqlValue[]>(statement: string, ...parameters: SqlValue[]): Row[] => {
         surroundings.beforeStatement?.(statement);
@@ -62,6 +66,10 @@ export class Waking implements Host {
 
   sockets(): HostSocket[] {
     return Array.from(this.#surroundings.ends, (end) => this.socketOf(end));
+  }
+
+  getAlarm(): Promise<number | undefined> {
+    return Promise.resolve(this.#surroundings.disk.alarmAtMs);
   }
 
   setAlarm(atMs: number | undefined): void {

@@ -1,6 +1,8 @@
 import { fail } from "./errors.ts";
+import { frozen } from "./frozen.ts";
 import { DEFAULT_LIMITS, exceeded, type Limits } from "./limits.ts";
-import { fromBase64, isWellFormed, toBase64, utf8Length } from "./text.ts";
+import { fromBase64, isWellFormed, toBase64, toWellFormed, utf8Length } from "./text.ts";
+import { unset } from "./unset.ts";
 import { INT64_MAX, INT64_MIN, isPlainObject, setField } from "./value.ts";
 import type { Fields, Json, JsonObject, Value } from "./value.ts";
 
@@ -12,6 +14,10 @@ export interface EncodeOptions {
   special?: (object: object) => Json | undefined;
   /** The most items in one array, where that differs from `containerItems`. */
   arrayLimit?: keyof Limits;
+  /** Stops as soon as the value is sure to pass this limit. One string can stand in it many times over. */
+  sizeLimit?: keyof Limits;
+  /** For results, where one emoji cut in half must not fail a whole list. What is stored is never altered. */
+  repairsText?: boolean;
 }
 
 export function encodeKey(key: string): string {
@@ -28,14 +34,16 @@ export function formatPath(root: string, path: readonly PropertyKey[]): string {
 
 function describe(value: unknown): string {
   if (value instanceof Promise) return "a Promise. Add the missing `await`";
+  if (value === unset) return "unset, which removes only a row's own field. Write the object without the key";
   const kind = typeof value === "object" ? `a ${value?.constructor?.name ?? "foreign object"}` : typeof value;
   return `${kind}. Use null, a boolean, number, bigint, Date, string, Uint8Array, array or plain object`;
 }
 
 /** Checks a value and gives its JSON form. `root` names it in errors; `undefined` becomes `null`. */
 export function encode(value: unknown, root: string, options: EncodeOptions = {}): Json {
-  const { limits = DEFAULT_LIMITS, special, arrayLimit = "containerItems" } = options;
+  const { limits = DEFAULT_LIMITS, special, arrayLimit = "containerItems", sizeLimit, repairsText } = options;
   const path: (string | number)[] = [];
+  let leastBytes = 0;
   const refuse = (problem: string): never =>
     fail("invalid_value", `${formatPath(root, path)} is ${problem}.`, { path: [...path] });
   const within = (name: keyof Limits, amount: number): void => {
@@ -44,9 +52,16 @@ export function encode(value: unknown, root: string, options: EncodeOptions = {}
   const child = (step: string | number, node: unknown): Json => {
     path.push(step);
     const json = visit(node);
+    leastBytes += typeof json === "string" ? json.length : 1;
+    if (sizeLimit && leastBytes > limits[sizeLimit]) tooLarge(root, sizeLimit, limits);
     path.pop();
     return json;
   };
+
+  function wellFormed(text: string): string {
+    if (isWellFormed(text)) return text;
+    return repairsText ? toWellFormed(text) : refuse("text with half a surrogate pair. Use toWellFormed()");
+  }
 
   function visitObject(node: Fields): Json {
     const keys = Object.keys(node);
@@ -54,18 +69,15 @@ export function encode(value: unknown, root: string, options: EncodeOptions = {}
     const json: JsonObject = {};
     for (const key of keys) {
       if (node[key] === undefined) continue;
-      if (!isWellFormed(key)) refuse("an object with half a surrogate pair in a key. Fix the key");
       if (key.length * 3 > limits.propertyNameBytes) within("propertyNameBytes", utf8Length(key));
-      setField(json, encodeKey(key), child(key, node[key]));
+      setField(json, encodeKey(wellFormed(key)), child(key, node[key]));
     }
     return json;
   }
 
   function visit(node: unknown): Json {
     if (node === null || typeof node === "boolean") return node;
-    if (typeof node === "string") {
-      return isWellFormed(node) ? node : refuse("a string with half a surrogate pair. Use toWellFormed()");
-    }
+    if (typeof node === "string") return wellFormed(node);
     if (typeof node === "number") {
       if (Object.is(node, -0)) return { $number: "-0" };
       return Number.isFinite(node) ? node : refuse(`${node}. Use a finite number`);
@@ -78,7 +90,10 @@ export function encode(value: unknown, root: string, options: EncodeOptions = {}
     if (node instanceof Date) {
       return Number.isNaN(node.getTime()) ? refuse("an invalid Date") : { $date: node.getTime() };
     }
-    if (node instanceof Uint8Array) return { $bytes: toBase64(node) };
+    if (node instanceof Uint8Array) {
+      leastBytes += node.length;
+      return { $bytes: toBase64(node) };
+    }
     const replacement = special?.(node);
     if (replacement !== undefined) return replacement;
     within("valueDepth", path.length + 1);
@@ -142,17 +157,29 @@ export function decode(json: Json): Value {
   return decodeNode(json, decode) as Value;
 }
 
-/** Like `decode`, with every array and object frozen, for values that many readers share. */
+/** Like `decode`, for values that many readers share. */
 export function decodeFrozen(json: Json): Value {
-  const value = decodeNode(json, decodeFrozen) as Value;
-  return value instanceof Uint8Array ? value : Object.freeze(value);
+  return frozen(decodeNode(json, decodeFrozen) as Value);
+}
+
+/** Whether this encoded key is a tag, such as `$date`, and no field. */
+export function isTag(key: string): boolean {
+  return key[0] === "$" && key[1] !== "$";
+}
+
+function tooLarge(root: string, name: keyof Limits, limits: Limits): never {
+  exceeded(name, limits, `The size of ${root}`, "Split it, or store large content as a file.");
 }
 
 /** Encodes a value whose JSON text must fit the named limit. */
-export function encodeWithin(value: unknown, root: string, name: keyof Limits, limits: Limits): Json {
-  const json = encode(value, root, { limits });
-  if (utf8Length(JSON.stringify(json)) > limits[name]) {
-    exceeded(name, limits, `The size of ${root}`, "Split it, or store large content as a file.");
-  }
+export function encodeWithin(
+  value: unknown,
+  root: string,
+  sizeLimit: keyof Limits,
+  limits: Limits,
+  repairsText = false,
+): Json {
+  const json = encode(value, root, { limits, sizeLimit, repairsText });
+  if (utf8Length(JSON.stringify(json)) > limits[sizeLimit]) tooLarge(root, sizeLimit, limits);
   return json;
 }

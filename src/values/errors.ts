@@ -14,6 +14,7 @@ export type ErrorCode =
   | "limit_exceeded"
   | "io_not_allowed"
   | "context_closed"
+  | "missing_await"
   | "index_building"
   | "rate_limited"
   | "timeout"
@@ -25,6 +26,9 @@ export type ErrorCode =
   | "internal";
 
 const RETRYABLE_CODES = new Set(["index_building", "rate_limited", "timeout", "unavailable", "disconnected"]);
+
+/** Hears of each error as it is made. That is how a handler's run learns that one may have been dropped. */
+export const errorMaking: { listener?: ((error: TidewireError) => void) | undefined } = {};
 
 /** What every failed call gives its caller. */
 export class TidewireError extends Error {
@@ -39,6 +43,7 @@ export class TidewireError extends Error {
     this.code = code;
     this.data = data;
     this.retryable = RETRYABLE_CODES.has(code);
+    errorMaking.listener?.(this);
   }
 }
 

@@ -42,6 +42,11 @@ export class Invocation {
     return (this.#id ??= secureHash(this.#principalId, this.#identity.clientId, this.#identity.id));
   }
 
+  /** Call before running the mutation again, so that it generates the same ids. */
+  restart(): void {
+    this.#insertCounts.clear();
+  }
+
   nextRowId(table: string): string {
     const count = this.#insertCounts.get(table) ?? 0;
     this.#insertCounts.set(table, count + 1);

@@ -79,6 +79,12 @@ export function stringPrefixKey(prefix: string): string {
   return `g${textKey(prefix)}`;
 }
 
+/** The bounds of the components that have the same type as this one. */
+export function keysOfSameType(component: string): [start: string, end: string] {
+  const tag = component[0]!;
+  return tag === "b" || tag === "c" ? ["b", `c${KEY_END}`] : [tag, tag + KEY_END];
+}
+
 /** One component of an index key. None is a prefix of another, so they can be joined. */
 export function componentKey(value: unknown, field: string): string {
   if (typeof value === "string") return stringPrefixKey(value) + END_OF_TEXT;

@@ -1,7 +1,8 @@
+import { decode, encodeKey } from "./codec.ts";
 import { digestOf } from "./digest.ts";
 import { componentKey, KEY_END, keyAfter, textKey } from "./key-order.ts";
-import type { AnyRow, RowImage } from "./row-image.ts";
-import { getField, isPlainObject } from "./value.ts";
+import type { RowImage } from "./row-image.ts";
+import { getField, isJsonObject, isPlainObject, type Json } from "./value.ts";
 
 /** How an index orders rows. It travels with each view, so clients can follow indexes newer than their code. */
 export type IndexShape = {
@@ -55,11 +56,13 @@ export function viewIdOf(range: KeyRange): string {
   return digestOf(rangeSignature(range));
 }
 
-export function fieldAt(row: AnyRow, path: string): unknown {
-  if (!path.includes(".")) return getField(row, path);
-  let value: unknown = row;
-  for (const step of path.split(".")) value = isPlainObject(value) ? getField(value, step) : undefined;
-  return value;
+/** The value at a dotted path of a row. Only that value is decoded. */
+export function fieldAt(image: RowImage, path: string): unknown {
+  if (path === "_createdAt") return new Date(image.createdMs);
+  if (path === "_updatedAt") return new Date(image.updatedMs);
+  let json: Json | undefined = image.fields;
+  for (const step of path.split(".")) json = isJsonObject(json) ? getField(json, encodeKey(step)) : undefined;
+  return json === undefined ? undefined : decode(json);
 }
 
 /** The components of a row's key without its id; `undefined` when the index has no entry for it. */
@@ -77,7 +80,7 @@ export function componentsKey(index: IndexShape, image: RowImage): string | unde
 function computeComponentsKey(index: IndexShape, image: RowImage): string | undefined {
   let key = "";
   for (const field of index.fields) {
-    const value = fieldAt(image.row, field);
+    const value = fieldAt(image, field);
     if (index.name === SORT_KEY_INDEX) return componentKey(typeof value === "string" ? value : "", field);
     // Writes refuse arrays and objects here, but rows may be older than the index.
     if (value === undefined || Array.isArray(value) || isPlainObject(value)) return undefined;

@@ -1,4 +1,5 @@
-import { decodeFrozen, decodeKey } from "./codec.ts";
+import { decodeFrozen, decodeKey, decodeNode } from "./codec.ts";
+import { FrozenDate } from "./frozen.ts";
 import { utf8Length } from "./text.ts";
 import { setField, type Fields, type Json, type JsonObject } from "./value.ts";
 
@@ -21,9 +22,18 @@ export type WireRow = [
   fields: JsonObject,
 ];
 
+/** Arrays and objects are frozen all the same, since changing one would not change the row. */
+function decodeOwn(json: Json): unknown {
+  const value = decodeNode(json, decodeOwn);
+  return value instanceof Uint8Array ? value : Object.freeze(value);
+}
+
+/** Turns a row's stored fields into those that the running schema shows. It gives the same object if they are. */
+export type Projection = (stored: JsonObject) => JsonObject;
+
 /**
- * One version of one row, immutable. Its text, encoded fields and frozen row are each made on first
- * use, so a row that only passes through the server is never parsed.
+ * One version of one row, immutable. It has two faces: `storedFields` and `storedText` are what is on disk,
+ * and `fields` and `text` are what readers see and indexes order. Each form is made on first use.
  */
 export class RowImage {
   readonly id: string;
@@ -31,54 +41,71 @@ export class RowImage {
   readonly sequence: number;
   readonly createdMs: number;
   readonly updatedMs: number;
+  /** Absent on a client, which is sent only what readers see. */
+  readonly projection: Projection | undefined;
   /** The keys worked out so far, each after the fields of its index. Kept by `componentsKey`. */
   readonly keyCache: (readonly string[] | string | undefined)[] = [];
+  #storedText: string | undefined;
+  #storedFields: JsonObject | undefined;
   #text: string | undefined;
   #fields: JsonObject | undefined;
-  #row: AnyRow | undefined;
+  #sharedRow: AnyRow | undefined;
 
   constructor(
     id: string,
     sequence: number,
     createdMs: number,
     updatedMs: number,
-    value: string | JsonObject,
+    stored: string | JsonObject,
+    projection?: Projection,
   ) {
     this.id = id;
     this.sequence = sequence;
     this.createdMs = createdMs;
     this.updatedMs = updatedMs;
-    if (typeof value === "string") this.#text = value;
-    else this.#fields = value;
+    this.projection = projection;
+    if (typeof stored === "string") this.#storedText = stored;
+    else this.#storedFields = stored;
   }
 
-  get text(): string {
-    return (this.#text ??= JSON.stringify(this.#fields));
+  get storedText(): string {
+    return (this.#storedText ??= JSON.stringify(this.#storedFields));
   }
 
-  /** The length of its text, if that has been made or read. */
-  get heldChars(): number {
-    return this.#text?.length ?? 0;
+  get storedFields(): JsonObject {
+    return (this.#storedFields ??= JSON.parse(this.storedText) as JsonObject);
   }
 
   get fields(): JsonObject {
-    return (this.#fields ??= JSON.parse(this.text) as JsonObject);
+    return (this.#fields ??= this.projection?.(this.storedFields) ?? this.storedFields);
   }
 
-  get row(): AnyRow {
-    if (this.#row) return this.#row;
-    const { fields } = this;
+  get text(): string {
+    return (this.#text ??= this.fields === this.storedFields ? this.storedText : JSON.stringify(this.fields));
+  }
+
+  /** The same object for every reader, so nothing in it can be changed but its bytes. */
+  get sharedRow(): AnyRow {
+    return (this.#sharedRow ??= this.#rowOf(this.fields, decodeFrozen, FrozenDate));
+  }
+
+  /** A row that shares nothing with any other, so that its reader may change its dates and bytes. */
+  ownRow(fields = this.fields): AnyRow {
+    return this.#rowOf(fields, decodeOwn, Date);
+  }
+
+  #rowOf(
+    fields: JsonObject,
+    decodeField: (json: Json) => unknown,
+    DateClass: new (ms: number) => Date,
+  ): AnyRow {
     const row: Fields = { id: this.id };
-    for (const key of Object.keys(fields)) setField(row, decodeKey(key), decodeFrozen(fields[key] as Json));
+    for (const key of Object.keys(fields)) setField(row, decodeKey(key), decodeField(fields[key] as Json));
     row._revision = this.sequence;
     row._commitSequence = this.sequence;
-    row._createdAt = new Date(this.createdMs);
-    row._updatedAt = new Date(this.updatedMs);
-    return (this.#row = Object.freeze(row as AnyRow));
-  }
-
-  copy(): RowImage {
-    return new RowImage(this.id, this.sequence, this.createdMs, this.updatedMs, this.#fields ?? this.text);
+    row._createdAt = new DateClass(this.createdMs);
+    row._updatedAt = new DateClass(this.updatedMs);
+    return Object.freeze(row as AnyRow);
   }
 
   /** The JSON text of this row's `WireRow`. */
@@ -88,7 +115,7 @@ export class RowImage {
 
   /** What the row counts towards a store's live data. */
   liveBytes(table: string): number {
-    return utf8Length(table) + utf8Length(this.id) + utf8Length(this.text);
+    return utf8Length(table) + utf8Length(this.id) + utf8Length(this.storedText);
   }
 }
 

@@ -7,7 +7,14 @@ export interface Runtime {
   random(): number;
   /** 128 unguessable bits as 32 hexadecimal digits. */
   randomId(): string;
+  /** Tells of each rejection that nothing handles, after its turn of the event loop. Returns what stops that. */
+  onUnhandledRejection(listener: (reason: unknown) => void): () => void;
 }
+
+/** Node reports rejections here, and browsers and Workers on the global object. */
+declare const process: Record<"on" | "off", (event: string, listener: (reason: unknown) => void) => void>;
+declare const addEventListener: EventTarget["addEventListener"] | undefined;
+declare const removeEventListener: EventTarget["removeEventListener"];
 
 export const systemRuntime: Runtime = {
   nowMs: () => Date.now(),
@@ -20,6 +27,15 @@ export const systemRuntime: Runtime = {
     Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join(
       "",
     ),
+  onUnhandledRejection(listener) {
+    if (typeof addEventListener === "undefined") {
+      process.on("unhandledRejection", listener);
+      return () => process.off("unhandledRejection", listener);
+    }
+    const onEvent = (event: Event): void => listener((event as Event & { reason: unknown }).reason);
+    addEventListener("unhandledrejection", onEvent);
+    return () => removeEventListener("unhandledrejection", onEvent);
+  },
 };
 
 export const DAY_MS = 86_400_000;

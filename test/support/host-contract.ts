@@ -114,8 +114,10 @@ export function testHost(withHost: (use: (subject: HostUnderTest) => unknown) =>
     expect(sql.run("SELECT * FROM kept")).toEqual([]);
     expect(() => sql.run("SELECT * FROM undone")).toThrow("no such table");
     expect(await alarmAtMs()).toBe(laterMs);
+    expect(await host.getAlarm()).toBe(laterMs);
     host.setAlarm(undefined);
     expect(await alarmAtMs()).toBeUndefined();
+    expect(await host.getAlarm()).toBeUndefined();
   });
 
   check("an inner transaction fails alone", ({ host: { sql } }) => {

@@ -3,6 +3,8 @@ import { createTestApp } from "tidewire/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { Committer } from "../../src/engine/writes/committer.ts";
+import { MemoryPool } from "../../src/engine/memory/allowance.ts";
+import { Isolate } from "../../src/engine/memory/isolate.ts";
 import { Store } from "../../src/engine/store.ts";
 import { RecentRows } from "../../src/engine/writes/recent-rows.ts";
 import { Disk } from "../../src/testing/disk.ts";
@@ -58,6 +60,7 @@ test("a client's record is found while the head carries it, and after it has mad
       storeId: "s",
       codeVersion: "1",
       env: {},
+      isolate: new Isolate(),
       disk,
       ends: new Set<never>(),
       afterFlush() {},
@@ -115,7 +118,10 @@ test("A4 large answers are spread over rounds, in the order of their calls", asy
 
 test("recent rows spare a read until they are deleted or outgrow their share", () => {
   const asked: string[] = [];
-  const rows = new RecentRows({ get: (_table, id) => void asked.push(id), read: () => [] }, 2000);
+  const rows = new RecentRows(
+    { get: (_table, id) => void asked.push(id), projectionOf() {} } as never,
+    new MemoryPool(new Isolate().shareOf("rows"), 2000),
+  );
   const write = (id: string, text?: string) =>
     rows.committed([
       { table: "t", id, before: undefined, after: text ? new RowImage(id, 1, 2, 3, { text }) : undefined },

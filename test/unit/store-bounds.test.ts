@@ -1,5 +1,6 @@
 import { defineApp } from "tidewire";
 import { expect, onTestFinished, test } from "vitest";
+import { Isolate } from "../../src/engine/memory/isolate.ts";
 import { Store } from "../../src/engine/store.ts";
 import { Disk } from "../../src/testing/disk.ts";
 import { drainMicrotasks, VirtualClock, VirtualRuntime } from "../../src/testing/virtual-clock.ts";
@@ -20,6 +21,7 @@ function startStore(limits = {}) {
     storeId: "s",
     codeVersion: "1",
     env: {},
+    isolate: new Isolate(),
     disk,
     ends,
     afterFlush: (effect) => effect(),

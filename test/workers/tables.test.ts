@@ -1,4 +1,5 @@
 import { evictDurableObject, runInDurableObject } from "cloudflare:test";
+import { unset } from "tidewire";
 import { expect, test } from "vitest";
 import type { StoreObject } from "../../src/server/store-object.ts";
 import { app, scripts, type Writing } from "./app.ts";
@@ -22,10 +23,10 @@ test("a row is flat and frozen, and a write ignores its system fields", async ()
   expect(+row._updatedAt).toBeGreaterThanOrEqual(+row._createdAt);
 });
 
-test("update merges, undefined removes a field, and a write that changes nothing keeps the revision", async () => {
+test("update merges, unset removes a field, and a write that changes nothing keeps the revision", async () => {
   const store = newStore();
   await store.write((ctx) => ctx.table("people").insert({ id: "a", name: "Ann", email: "a@x" }));
-  await store.write((ctx) => ctx.table("people").update("a", { name: undefined, role: "admin" }));
+  await store.write((ctx) => ctx.table("people").update("a", { name: unset, role: "admin" }));
   await store.write((ctx) => ctx.table("people").replace("a", { role: "admin", email: "a@x" }));
   const row = await store.read((ctx) => ctx.table("people").get("a"));
   expect(row).toMatchObject({ email: "a@x", role: "admin", _revision: 2 });
@@ -161,7 +162,11 @@ test("update keeps a stored field that this schema does not know", async () => {
   });
   await evictDurableObject(store.stub);
   await store.write((ctx) => peopleOf(ctx).update("a", { name: "Ann" }));
-  expect(await store.read((ctx) => ctx.table("people").get("a"))).toMatchObject({ name: "Ann", newer: [1] });
+  expect(await store.read((ctx) => ctx.table("people").get("a"))).not.toHaveProperty("newer");
+  const stored = await runInDurableObject(store.stub, (_object, { storage }) =>
+    storage.sql.exec<{ value: string }>("SELECT value FROM rows_2").one(),
+  );
+  expect(JSON.parse(stored.value)).toEqual({ role: "member", newer: [1], name: "Ann" });
 });
 
 test("generated ids sort as they were made, and documentId depends on table and key alone", async () => {

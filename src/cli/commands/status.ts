@@ -3,6 +3,7 @@ import type {
   IndexStatus,
   JobStatus,
   MigrationProgress,
+  Misfit,
   StoreStatus,
   TableStatus,
 } from "../../protocol/admin.ts";
@@ -20,10 +21,16 @@ function indexLines({ name, kind, fields, builtRows, duplicates }: IndexStatus, 
   ];
 }
 
-function tableLines({ name, rows, isInSchema, indexes }: TableStatus): string[] {
+function misfitLine({ field, message, rows, ids }: Misfit): string {
+  return `${counted(rows, "row does", "rows do")} not fit at ${field || "the top"}, such as ${ids.join(", ")}: ${message}`;
+}
+
+function tableLines({ name, rows, isInSchema, indexes, misfits, isBeingChecked }: TableStatus): string[] {
   return [
     `${name}: ${counted(rows, "row")}${isInSchema ? "" : " (not in the schema)"}`,
     ...indent(indexes.flatMap((index) => indexLines(index, rows))),
+    ...indent(misfits.map(misfitLine)),
+    ...indent(isBeingChecked ? ["still being compared with the schema"] : []),
   ];
 }
 
@@ -43,6 +50,7 @@ function describeStatus(status: StoreStatus): string {
     storeId,
     commit,
     liveBytes,
+    keptBytes,
     maxLiveBytes,
     databaseBytes = 0,
     tables,
@@ -53,6 +61,9 @@ function describeStatus(status: StoreStatus): string {
   return [
     `Store ${storeId}, at commit ${commit}`,
     `Size: ${formatBytes(liveBytes)} of live data (limit ${formatBytes(maxLiveBytes)}), ${formatBytes(databaseBytes)} on disk`,
+    ...(keptBytes > 0
+      ? [`  and ${formatBytes(keptBytes)} of waiting jobs and stored results, within the same limit`]
+      : []),
     "Tables:",
     ...indent(tables.flatMap(tableLines)),
     migrations.length > 0 ? "Migrations:" : "Migrations: none",

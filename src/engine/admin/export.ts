@@ -4,7 +4,7 @@ import { getOrCreate } from "../../values/collections.ts";
 import { fail } from "../../values/errors.ts";
 import type { Store } from "../store.ts";
 import { Lease, WHY_LEASES_END } from "./lease.ts";
-import { exportMigrations } from "./migration-records.ts";
+import { exportMigrations, exportNewRows } from "./migration-records.ts";
 import { Snapshot } from "./snapshot.ts";
 
 const PAGE_CHARS = 2 ** 20;
@@ -48,6 +48,9 @@ export function beginExport(store: Store): { exportId: string; header: ExportHea
     nextPage: 0,
     end: { type: "end", rows: 0, jobs: 0 },
   });
+  const defaults = core.catalog.tables.flatMap(({ name, defaults: own = {} }) =>
+    Object.keys(own).length > 0 ? [[name, own] as const] : [],
+  );
   const header: ExportHeader = {
     format: EXPORT_FORMAT,
     version: EXPORT_VERSION,
@@ -56,6 +59,8 @@ export function beginExport(store: Store): { exportId: string; header: ExportHea
     exportedAtMs: core.runtime.nowMs(),
     tables: core.catalog.tables.map(({ name }) => name),
     migrations: exportMigrations(core),
+    defaults: defaults.length > 0 ? Object.fromEntries(defaults) : undefined,
+    newRows: exportNewRows(core),
   };
   return { exportId, header };
 }

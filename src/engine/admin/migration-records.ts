@@ -1,5 +1,6 @@
-import type { ExportedMigration } from "../../protocol/export-format.ts";
+import type { ExportedMigration, ExportHeader } from "../../protocol/export-format.ts";
 import { migrationKey, type MigrationRecord } from "../background/migrations.ts";
+import { NEW_ROWS_RECORD, type NewRowSpans } from "../background/new-rows.ts";
 import type { Core } from "../core.ts";
 
 const PREFIX = migrationKey("");
@@ -25,8 +26,27 @@ export function exportMigrations(core: Core): ExportedMigration[] {
   });
 }
 
+/** A span that is still open ends with the export. */
+export function exportNewRows({ records, runtime }: Core): ExportHeader["newRows"] {
+  const all = records.get<Record<string, NewRowSpans>>(NEW_ROWS_RECORD);
+  const entries = Object.entries(all ?? {}).map(([name, { table, spans }]) => [
+    name,
+    { table, spans: spans.map(({ from, to }) => [from.atMs, to?.atMs ?? runtime.nowMs() + 1]) },
+  ]);
+  return all && (Object.fromEntries(entries) as ExportHeader["newRows"]);
+}
+
 /** The store then stands where the exported one did, and runs the migrations that it had not. */
-export function importMigrations(core: Core, migrations: ExportedMigration[]): void {
+export function importMigrations(core: Core, { migrations, newRows = {} }: ExportHeader): void {
+  const entries = Object.entries(newRows).map(([name, { table, spans }]): [string, NewRowSpans] => [
+    name,
+    {
+      table,
+      spans: spans.map(([fromMs, toMs]) => ({ from: { atMs: fromMs }, fromSequence: 0, to: { atMs: toMs } })),
+    },
+  ]);
+  if (entries.length > 0) core.records.put(NEW_ROWS_RECORD, Object.fromEntries(entries));
+  else core.records.delete(NEW_ROWS_RECORD);
   for (const key of recordKeys(core)) core.records.delete(key);
   for (const { name, finishedAtMs, lastId, ...progress } of migrations) {
     core.records.put(migrationKey(name), {

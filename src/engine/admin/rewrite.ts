@@ -14,7 +14,11 @@ const MEASURED_ROWS = 2000;
  */
 export function rewrite(store: Store, event: string, work: () => Totals): void {
   try {
-    store.committer.rewrite(work);
+    store.committer.rewrite(() => {
+      const totals = work();
+      store.planCatchingUp(totals.sequence);
+      return totals;
+    });
   } catch (error) {
     store.core.catalog.reload();
     throw error;

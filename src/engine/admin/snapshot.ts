@@ -8,13 +8,13 @@ import { imageOf, ROW_COLUMNS, type StoredRow } from "../storage/stored-row.ts";
 import type { Store } from "../store.ts";
 
 /** Rows may be 1 MiB each, so few are in memory at once. */
-export const PAGE_ROWS = 16;
+const PAGE_ROWS = 16;
 const RESCUED_CHARS = 16 * 2 ** 20;
 const JOBS_PREFIX = "tidewire_export_";
 
-function rowLine(table: string, { id, createdMs, updatedMs, text }: RowImage): string {
+function rowLine(table: string, { id, createdMs, updatedMs, storedText }: RowImage): string {
   const head = JSON.stringify({ type: "row", table, id, createdAtMs: createdMs, updatedAtMs: updatedMs });
-  return `${head.slice(0, -1)},"value":${text}}`;
+  return `${head.slice(0, -1)},"value":${storedText}}`;
 }
 
 /**
@@ -93,13 +93,14 @@ export class Snapshot {
 
   #readRows(table: string, position: string): string[] {
     const { sql, catalog } = this.#store.core;
+    const pageRows = Math.min(PAGE_ROWS, catalog.pageRows(table));
     const rows = sql.run<StoredRow>(
       `SELECT ${ROW_COLUMNS} FROM ${catalog.find(table)!.sqlName} WHERE id > ? AND sequence <= ?
-       ORDER BY id LIMIT ${PAGE_ROWS}`,
+       ORDER BY id LIMIT ${pageRows}`,
       position,
       this.#sequence,
     );
-    if (rows.length < PAGE_ROWS) this.#positions.delete(table);
+    if (rows.length < pageRows) this.#positions.delete(table);
     else this.#positions.set(table, rows.at(-1)![0]);
     return rows.map((row) => rowLine(table, imageOf(row)));
   }

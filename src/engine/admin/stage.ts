@@ -4,6 +4,7 @@ import { exceeded } from "../../values/limits.ts";
 import type { RowImage } from "../../values/row-image.ts";
 import type { Core } from "../core.ts";
 import { Catalog } from "../storage/catalog.ts";
+import type { RowDefaults } from "../storage/row-defaults.ts";
 import { SqliteRows } from "../storage/sqlite-rows.ts";
 
 const STAGE_RECORD = "staged-catalog";
@@ -12,10 +13,10 @@ export const STAGED_JOBS = "tidewire_staged_jobs";
 export const SEQUENCE_HEADROOM = 1_000_000;
 
 /** Removes what an import has staged. On waking, that is what a crash left. */
-export function discardStage({ sql, records }: Core): void {
+export function discardStage({ sql, records, app }: Core): void {
   if (records.get(STAGE_RECORD) === undefined) return;
   sql.transaction(() => {
-    const catalog = new Catalog(sql, records, { record: STAGE_RECORD, namePrefix: "" });
+    const catalog = new Catalog(sql, records, app.schema, { record: STAGE_RECORD, namePrefix: "" });
     for (const { name } of catalog.tables) catalog.drop(name);
     sql.run(`DROP TABLE IF EXISTS ${STAGED_JOBS}`);
     records.delete(STAGE_RECORD);
@@ -31,14 +32,14 @@ export class Stage {
   liveBytes = 0;
   readonly #core: Core;
 
-  constructor(core: Core, schema: Schema, afterSequence: number) {
+  constructor(core: Core, schema: Schema, afterSequence: number, defaults?: Record<string, RowDefaults>) {
     const { sql, records, runtime } = core;
     const namePrefix = `${runtime.randomId().slice(0, 12)}_`;
-    const catalog = (this.catalog = new Catalog(sql, records, { record: STAGE_RECORD, namePrefix }));
+    const catalog = (this.catalog = new Catalog(sql, records, schema, { record: STAGE_RECORD, namePrefix }));
     this.#core = core;
     this.rows = new SqliteRows(sql, catalog);
     this.sequence = afterSequence + SEQUENCE_HEADROOM;
-    catalog.reconcile(schema);
+    catalog.reconcile(defaults);
     for (const { indexes, searchIndexes } of catalog.tables)
       for (const index of [...indexes, ...searchIndexes]) index.builtThrough = undefined;
     catalog.save();

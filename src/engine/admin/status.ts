@@ -3,7 +3,7 @@ import { remainingDuplicates } from "../background/index-builder.ts";
 import { migrationStatus } from "../background/migrations.ts";
 import type { Core } from "../core.ts";
 import type { Sql, SqlValue } from "../host.ts";
-import type { StoredIndex, StoredSearchIndex, StoredTable } from "../storage/catalog.ts";
+import type { StoredIndex, StoredSearchIndex, StoredTable } from "../storage/stored-table.ts";
 import type { Store } from "../store.ts";
 
 const LISTED_JOBS = 20;
@@ -28,6 +28,8 @@ function tableStatus(core: Core, table: StoredTable): TableStatus {
     rows: countOf(core.sql, table.sqlName),
     isInSchema: Object.hasOwn(core.app.schema.tables, table.name),
     indexes: [...table.indexes, ...table.searchIndexes].map((index) => indexStatus(core, table, index)),
+    misfits: table.audit?.misfits ?? [],
+    isBeingChecked: table.audit?.checkedThrough !== undefined,
   };
 }
 
@@ -53,10 +55,13 @@ export function connectionStatus({ connections: { all } }: Store): StoreStatus["
 export function storeStatus(store: Store): StoreStatus {
   const { core, committer } = store;
   const { sql } = core;
+  store.audit.refresh();
+  store.alarm.update();
   return {
     storeId: core.host.storeId,
     commit: committer.head.sequence,
     liveBytes: committer.head.liveBytes,
+    keptBytes: committer.keptBytes,
     maxLiveBytes: core.limits.liveDataBytes,
     tables: core.catalog.tables.map((table) => tableStatus(core, table)),
     migrations: migrationStatus(store),

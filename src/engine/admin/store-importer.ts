@@ -40,6 +40,10 @@ const headerShape = z.object({
       rowsDone: count,
     }),
   ),
+  defaults: z.optional(z.record(z.string(), z.record(z.string(), json))),
+  newRows: z.optional(
+    z.record(z.string(), z.object({ table: z.string(), spans: z.array(z.tuple([time, time])) })),
+  ),
 });
 
 const lineShape = z.discriminatedUnion("type", [
@@ -89,7 +93,7 @@ export class StoreImporter implements Importer {
     const { schema } = core.app;
     const header = (this.#header = parseHeader(given));
     this.#store = store;
-    this.stage = new Stage(core, schema, Math.max(committer.head.sequence, header.commit));
+    this.stage = new Stage(core, schema, Math.max(committer.head.sequence, header.commit), header.defaults);
     for (const name of header.tables) {
       tableSpec({ ...schema, strict: false }, name);
       if (!this.stage.catalog.find(name)) this.stage.catalog.create(name);
@@ -125,7 +129,7 @@ export class StoreImporter implements Importer {
       `INSERT OR REPLACE INTO tidewire_jobs (id, key, path, args, run_at_ms, attempts)
        SELECT * FROM ${STAGED_JOBS} ORDER BY rowid`,
     );
-    importMigrations(core, this.#header.migrations);
+    importMigrations(core, this.#header);
     return { sequence: this.stage.swapIn(committer.head.sequence), liveBytes: this.stage.liveBytes };
   }
 
@@ -140,7 +144,15 @@ export class StoreImporter implements Importer {
     if (!isPlainObject(fields) || Object.keys(fields).some((field) => SYSTEM_FIELDS.has(field)))
       fail("invalid_value", 'A row\'s value is an object of its fields, without id and the four "_" fields.');
     const encoded = encodeWithin(fields, table, "rowBytes", limits) as JsonObject;
-    const image = new RowImage(id, stage.sequence, createdAtMs, updatedAtMs, encoded);
+    const image = new RowImage(
+      id,
+      stage.sequence,
+      createdAtMs,
+      updatedAtMs,
+      encoded,
+      stage.rows.projectionOf(table),
+    );
+    stage.rows.assertStorable(table, image);
     // As when a unique index is built over them, duplicates are kept and reported.
     for (const index of stored.indexes) {
       const holders = holdersOf(stage.rows, table, index, image);

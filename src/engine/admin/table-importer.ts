@@ -1,20 +1,21 @@
 import { walk } from "../../db/row-source.ts";
 import { checkId } from "../../db/table-handle.ts";
 import { Transaction } from "../../db/transaction.ts";
+import { keepUndeclared } from "../../db/undeclared-fields.ts";
 import type { TableImportMode } from "../../protocol/import.ts";
 import { tableSpec } from "../../schema/schema.ts";
+import { outlineOf } from "../../schema/shape.ts";
 import type { TableSpec } from "../../schema/table.ts";
 import { decode } from "../../values/codec.ts";
 import { fail, TidewireError } from "../../values/errors.ts";
 import type { Invocation } from "../../values/ids.ts";
 import { wholeIndex } from "../../values/key-range.ts";
 import { RowImage } from "../../values/row-image.ts";
-import { isPlainObject, type Json } from "../../values/value.ts";
+import { isPlainObject, type Json, type JsonObject } from "../../values/value.ts";
 import type { Store } from "../store.ts";
 import type { Importer } from "./import.ts";
 import type { Totals } from "../writes/head.ts";
 import { liveBytesOf } from "./rewrite.ts";
-import { PAGE_ROWS } from "./snapshot.ts";
 import { checkLiveBytes, Stage } from "./stage.ts";
 import { holdersOf } from "./unique-keys.ts";
 
@@ -56,6 +57,7 @@ export class TableImporter implements Importer {
       schema: app.schema,
       limits,
       source: stage.rows,
+      storage: stage.rows,
       untracked: true,
       nowMs: this.#nowMs,
       sequence: stage.sequence,
@@ -107,12 +109,25 @@ export class TableImporter implements Importer {
     const table = this.#table;
     const sequence = head.sequence + 1;
     const nowMs = runtime.nowMs();
+    const shape = this.#spec.validator ? outlineOf(this.#spec.validator).shape : [];
     let { liveBytes } = head;
-    for (const staged of walk(this.stage.rows, wholeIndex(table), PAGE_ROWS)) {
-      const { id, text } = staged;
+    for (const staged of walk(this.stage.rows, wholeIndex(table))) {
+      const { id, storedFields } = staged;
       const before = this.#rowReplacedBy(staged);
-      if (before?.text === text) continue;
-      const after = new RowImage(id, sequence, before?.createdMs ?? nowMs, nowMs, text);
+      // As in a mutation, a row that is replaced keeps what the schema does not declare.
+      const fields = before
+        ? keepUndeclared(shape, storedFields, before.fields, before.storedFields)
+        : storedFields;
+      const after = new RowImage(
+        id,
+        sequence,
+        before?.createdMs ?? nowMs,
+        nowMs,
+        fields as JsonObject,
+        rows.projectionOf(table),
+      );
+      if (before?.storedText === after.storedText) continue;
+      rows.assertStorable(table, after);
       rows.write({ table, id, before, after });
       liveBytes += after.liveBytes(table) - (before?.liveBytes(table) ?? 0);
     }

@@ -1,5 +1,8 @@
 import type { Core } from "../core.ts";
 
+/** The platform refuses an alarm after the year 2189. */
+const LATEST_ALARM_MS = Date.UTC(2189, 0, 1);
+
 /** Work that goes on without a caller. It holds no timer, so the store can sleep between steps. */
 export interface BackgroundWork {
   /** When the next step is due, from what is stored; `undefined` if there is none. */
@@ -19,10 +22,24 @@ export class Alarm {
     this.#core = core;
   }
 
-  /** Setting the alarm is billed, so on waking it is taken to be as it was left, unless it is overdue. */
+  /**
+   * Call on waking. Setting the alarm is billed, so it is taken to be as it was left, unless it is overdue. But
+   * other code may have left it, which knew of other work. So it is also looked at, and set if it would be late.
+   */
   assumeSet(): void {
+    const { host, runtime } = this.#core;
     const dueAtMs = this.#dueAtMs();
-    this.#setForMs = dueAtMs !== undefined && dueAtMs <= this.#core.runtime.nowMs() ? null : dueAtMs;
+    this.#setForMs = dueAtMs !== undefined && dueAtMs <= runtime.nowMs() ? null : dueAtMs;
+    if (typeof this.#setForMs !== "number") return;
+    const check = (actualMs: number | undefined): void => {
+      if (this.#setForMs !== dueAtMs || (actualMs ?? Infinity) <= dueAtMs!) return;
+      this.forget();
+      this.update();
+    };
+    host
+      .getAlarm()
+      .then(check)
+      .catch((error: unknown) => this.#core.report(error, "alarm"));
   }
 
   /** Call when the alarm has fired, or a transaction that set it has rolled back. */
@@ -42,6 +59,6 @@ export class Alarm {
 
   #dueAtMs(): number | undefined {
     const earliestMs = Math.min(...this.work.map((work) => work.dueAtMs() ?? Infinity));
-    return earliestMs === Infinity ? undefined : earliestMs;
+    return earliestMs === Infinity ? undefined : Math.min(earliestMs, LATEST_ALARM_MS);
   }
 }

@@ -4,15 +4,11 @@ import { componentsKey } from "../../values/key-range.ts";
 import type { RowImage } from "../../values/row-image.ts";
 import type { Core } from "../core.ts";
 import type { Sql } from "../host.ts";
-import type { StoredIndex, StoredSearchIndex, StoredTable } from "../storage/catalog.ts";
-import { updateSearchEntry } from "../storage/search-index.ts";
-import { imageOf, ROW_COLUMNS, type StoredRow } from "../storage/stored-row.ts";
+import { assertSearchable, updateSearchEntry } from "../storage/search-index.ts";
+import type { StoredIndex, StoredSearchIndex, StoredTable } from "../storage/stored-table.ts";
 import type { BackgroundWork } from "./alarm.ts";
+import { stepThroughRows } from "./row-pass.ts";
 
-const STEP_ROWS = 2000;
-const STEP_CHARS = 8 * 2 ** 20;
-/** Rows may be 1 MiB each, so few are in memory at once. */
-const PAGE_ROWS = 32;
 const REPORTED_DUPLICATES = 20;
 const IDS_PER_DUPLICATE = 10;
 const RETRY_MS = 5000;
@@ -90,39 +86,34 @@ export class IndexBuilder implements BackgroundWork {
   }
 
   #advance(table: StoredTable, index: StoredIndex | StoredSearchIndex): void {
-    const { sql } = this.#core;
-    for (let rows = 0, chars = 0; rows < STEP_ROWS && chars < STEP_CHARS; rows += PAGE_ROWS) {
-      const page = sql.run<[...StoredRow, number]>(
-        `SELECT ${ROW_COLUMNS}, rowid FROM ${table.sqlName} WHERE rowid > ? ORDER BY rowid LIMIT ${PAGE_ROWS}`,
-        index.builtThrough ?? 0,
-      );
-      for (const row of page) {
-        const after = imageOf(row);
-        try {
-          if ("column" in index) this.#fill(table, index, after, row[5]);
-          else updateSearchEntry(sql, table.sqlName, index, { id: after.id, before: undefined, after });
-        } catch (cause) {
-          // An old row may be too large to hold its key as well, and only its owner can mend that.
-          const place = `The index "${index.name}" of "${table.name}" stopped at the row "${after.id}"`;
-          throw new Error(`${place}, and will try again: ${messageOf(cause)}`, { cause });
-        }
-        chars += after.text.length;
-        index.builtThrough = row[5];
+    const { sql, rows } = this.#core;
+    index.builtThrough = stepThroughRows(rows, table, index.builtThrough!, (after, rowid) => {
+      try {
+        if ("column" in index) return this.#fill(table, index, after, rowid);
+        assertSearchable(table.name, index, after);
+        updateSearchEntry(sql, table.sqlName, index, { id: after.id, before: undefined, after });
+      } catch (cause) {
+        // An old row may be too large to hold its key as well, and only its owner can mend that.
+        const place = `The index "${index.name}" of "${table.name}" stopped at the row "${after.id}"`;
+        throw new Error(`${place}, and will try again: ${messageOf(cause)}`, { cause });
       }
-      if (page.length < PAGE_ROWS) return this.#finish(table, index);
-    }
+    });
+    if (index.builtThrough === undefined) this.#finish(table, index);
   }
 
   #fill(table: StoredTable, index: StoredIndex, image: RowImage, rowid: number): void {
     const { sql } = this.#core;
     const { column } = index;
     const components = componentsKey(index, image);
-    if (components === undefined) return;
+    const key = components === undefined ? null : components + textKey(image.id);
+    // A build in place meets keys that are right already, and writing those would be billed.
     sql.run(
-      `UPDATE ${table.sqlName} SET ${column} = ? WHERE rowid = ?`,
-      components + textKey(image.id),
+      `UPDATE ${table.sqlName} SET ${column} = ? WHERE rowid = ? AND ${column} IS NOT ?`,
+      key,
       rowid,
+      key,
     );
+    if (components === undefined) return;
     if (!index.unique || (index.duplicates?.length ?? 0) >= REPORTED_DUPLICATES) return;
     const ids = idsWithKey(sql, table, index, components);
     // A row that was written during the build is met again, and so is each later row of a group.
@@ -131,7 +122,7 @@ export class IndexBuilder implements BackgroundWork {
   }
 
   #finish(table: StoredTable, index: StoredIndex | StoredSearchIndex): void {
-    index.builtThrough = undefined;
+    index.hasAllKeys = undefined;
     if (!("column" in index)) return;
     const duplicates = remainingDuplicates(this.#core, table, index);
     index.duplicates = duplicates.length > 0 ? duplicates : undefined;

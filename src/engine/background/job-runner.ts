@@ -1,13 +1,16 @@
 import type { Result } from "../../protocol/messages.ts";
-import { backoffMs } from "../../values/runtime.ts";
+import { parseArguments } from "../../schema/arguments.ts";
+import { messageOf } from "../../values/errors.ts";
+import { backoffMs, DAY_MS } from "../../values/runtime.ts";
 import type { WireError } from "../../values/wire-error.ts";
 import type { Actions } from "../actions.ts";
 import type { Core } from "../core.ts";
+import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS } from "../reset-watch.ts";
 import type { Committer } from "../writes/committer.ts";
-import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS, mutate } from "../writes/mutate.ts";
+import { mutate } from "../writes/mutate.ts";
 import type { BackgroundWork } from "./alarm.ts";
 import { nextCronMs } from "./crons.ts";
-import type { Job, JobTable } from "./job-table.ts";
+import type { Job, JobCursor, JobHead, JobTable } from "./job-table.ts";
 
 const JOBS_PER_STEP = 100;
 /** Clients wait while a step runs, so one that has written this much leaves the rest to the next alarm. */
@@ -16,14 +19,23 @@ const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 3_600_000;
 /** A job that was this late when the store woke may be what reset it. */
 const SUSPECT_LATENESS_MS = 500;
+/** A deploy wakes no store, so one with jobs that wait for other code looks this often: at first, and after a day. */
+const EARLY_LOOK_MS = 60_000;
+const LATE_LOOK_MS = 3_600_000;
 
-/** Runs due jobs: a mutation exactly once, an action at least once. */
+/**
+ * Runs due jobs: a mutation exactly once, an action at least once. A job that this code cannot run, as after a
+ * rollback, is held: it stays as it is, due, until code that can is deployed.
+ */
 export class JobRunner implements BackgroundWork {
   readonly #core: Core;
   readonly #committer: Committer;
   readonly #jobs: JobTable;
   readonly #actions: Actions;
-  readonly #actionPaths: string[];
+  readonly #mutationCursor: JobCursor;
+  readonly #actionCursor: JobCursor;
+  /** The paths of held jobs, each with the time at which its first was due. */
+  readonly #heldSinceMs = new Map<string, number>();
   /** By when every running action has passed its deadline. */
   #poolFreeAtMs = 0;
   #stepRowsWritten = 0;
@@ -33,46 +45,93 @@ export class JobRunner implements BackgroundWork {
     this.#committer = committer;
     this.#jobs = committer.jobs;
     this.#actions = actions;
-    this.#actionPaths = [...core.app.registry.byPath].flatMap(([path, { kind }]) =>
-      kind === "action" ? path : [],
-    );
+    this.#mutationCursor = this.#jobs.openCursor();
+    this.#actionCursor = this.#jobs.openCursor();
   }
 
   /** While the pool is full, action jobs wait unwritten; the next to finish sets the alarm for them. */
   dueAtMs(): number | undefined {
-    if (!this.#actions.isFull) return this.#jobs.earliestMs();
-    return Math.min(this.#jobs.earliestExceptMs(this.#actionPaths) ?? Infinity, this.#poolFreeAtMs);
+    const nowMs = this.#core.runtime.nowMs();
+    const earliestMs = this.#jobs.earliestMs();
+    if (earliestMs === undefined || earliestMs > nowMs) return earliestMs;
+    const due = this.#nextDue();
+    if (due) return due.head.runAtMs;
+    const heldMs = nowMs - Math.min(...this.#heldSinceMs.values());
+    const lookMs = heldMs < DAY_MS ? EARLY_LOOK_MS : LATE_LOOK_MS;
+    return Math.min(
+      this.#jobs.earliestMs(nowMs) ?? Infinity,
+      this.#actions.isFull ? this.#poolFreeAtMs : Infinity,
+      heldMs >= 0 ? nowMs - (nowMs % lookMs) + lookMs : Infinity,
+    );
   }
 
   async step(isRetry: boolean): Promise<void> {
-    const { app, runtime } = this.#core;
     this.#stepRowsWritten = 0;
     for (let count = 0; count < JOBS_PER_STEP && this.#stepRowsWritten < ROWS_PER_STEP; count++) {
       // Each job is chosen after the one before has committed, since that one may have cancelled it.
-      const job = this.#jobs.firstDue(runtime.nowMs(), this.#actions.isFull ? this.#actionPaths : []);
-      if (!job) return;
+      const due = this.#nextDue();
+      if (!due) return;
+      const job = this.#jobs.read(due.head);
       if (job.cron !== undefined) this.#tick(job, job.cron);
-      else if (app.registry.byPath.get(job.path)?.kind === "action") this.#startAction(job);
+      else if (!this.#acceptsArguments(job)) due.cursor.rowid++;
+      else if (due.cursor === this.#actionCursor) this.#startAction(job);
       else await this.#runMutation(job, isRetry);
     }
   }
 
+  #nextDue(): { head: JobHead; cursor: JobCursor } | undefined {
+    const { app, runtime } = this.#core;
+    const first = (cursor: JobCursor, wanted: string): { head: JobHead; cursor: JobCursor } | undefined => {
+      const head = this.#jobs.firstDue(cursor, runtime.nowMs(), (job) => {
+        const kind = job.isCron ? "mutation" : app.registry.byPath.get(job.path)?.kind;
+        if (kind !== "mutation" && kind !== "action") this.#hold(job, "There is no such mutation or action.");
+        return kind === wanted;
+      });
+      return head && { head, cursor };
+    };
+    const mutation = first(this.#mutationCursor, "mutation");
+    const action = this.#actions.isFull ? undefined : first(this.#actionCursor, "action");
+    if (!mutation || !action) return mutation ?? action;
+    const order = mutation.head.runAtMs - action.head.runAtMs || mutation.head.rowid - action.head.rowid;
+    return order < 0 ? mutation : action;
+  }
+
+  /** They were checked when the job was scheduled, so if they fail now it is other code that they are for. */
+  #acceptsArguments(job: Job): boolean {
+    try {
+      parseArguments(this.#core.app.registry.byPath.get(job.path)!, job.args);
+      return true;
+    } catch (error) {
+      this.#hold(job, messageOf(error));
+      return false;
+    }
+  }
+
+  #hold({ path, runAtMs }: Pick<Job, "path" | "runAtMs">, reason: string): void {
+    if (this.#heldSinceMs.has(path)) return;
+    this.#heldSinceMs.set(path, runAtMs);
+    const message = `Jobs of "${path}" are due, and wait for code that can run them. Deploy that, or cancel them. ${reason}`;
+    this.#core.warn("job_held", { source: path, message });
+  }
+
   /** Times that were missed while the store could not run count as one. */
   #tick(standing: Job, schedule: string): void {
-    const { runtime, sql } = this.#core;
+    const { runtime } = this.#core;
     const nextMs = nextCronMs(schedule, runtime.nowMs());
-    sql.transaction(() => {
-      this.#jobs.add({ ...standing, id: runtime.randomId(), cron: undefined });
-      if (nextMs === undefined) this.#jobs.delete(standing.id);
-      else this.#jobs.reschedule(standing.id, nextMs, 0);
+    this.#committer.writeJobs((jobs) => {
+      jobs.add({ ...standing, id: runtime.randomId(), cron: undefined });
+      if (nextMs === undefined) jobs.delete(standing.id);
+      else jobs.reschedule(standing.id, nextMs, 0);
     });
   }
 
   async #runMutation(job: Job, isRetry: boolean): Promise<void> {
-    const { runtime, host } = this.#core;
+    const { runtime, host, resets, wokeAtMs } = this.#core;
     if (job.attempts >= MAX_RECORDED_ATTEMPTS) return this.#fail(job, job.attempts, KEEPS_RESETTING);
     // Waking sets an overdue alarm afresh, and then the platform no longer calls it a retry.
-    if (isRetry || job.runAtMs < this.#core.wokeAtMs - SUSPECT_LATENESS_MS) {
+    const isLate = job.runAtMs < wokeAtMs - SUSPECT_LATENESS_MS;
+    if (isLate) await resets.coverRound();
+    if (isRetry || job.attempts > 0 || (isLate && resets.lastResetMs !== undefined)) {
       this.#jobs.reschedule(job.id, job.runAtMs, job.attempts + 1);
       await host.sync();
     }
@@ -100,12 +159,15 @@ export class JobRunner implements BackgroundWork {
     const retryMs = backoffMs(runtime, job.attempts, 2 * FIRST_RETRY_MS, LONGEST_RETRY_MS);
     // If the store is reset meanwhile, the job comes due again once its deadline has passed.
     this.#jobs.reschedule(job.id, runtime.nowMs() + limits.actionMs + retryMs, attempts);
-    const settle = (result: Result): void =>
-      this.#committer.writeJobs((jobs) => {
-        if ("value" in result) jobs.delete(job.id);
-        else if (attempts >= limits.jobAttempts) this.#fail(job, attempts, result.error);
-        else jobs.reschedule(job.id, runtime.nowMs() + retryMs, attempts, result.error);
-      });
+    const settle = (result: Result): void => {
+      if ("value" in result) return this.#committer.writeJobs((jobs) => jobs.delete(job.id));
+      // An index that is being built is no failure of the job's, so it costs no attempt.
+      const counted = result.error.code === "index_building" ? job.attempts : attempts;
+      if (counted >= limits.jobAttempts) return this.#fail(job, attempts, result.error);
+      this.#committer.writeJobs((jobs) =>
+        jobs.reschedule(job.id, runtime.nowMs() + retryMs, counted, result.error),
+      );
+    };
     const { path, args } = job;
     this.#actions
       .run({ path, args, principal: null, trusted: true }, job.id)
@@ -114,7 +176,7 @@ export class JobRunner implements BackgroundWork {
   }
 
   #fail({ id, path }: Job, attempts: number, error: WireError): void {
-    this.#jobs.fail(id, attempts, error);
+    this.#committer.writeJobs((jobs) => jobs.fail(id, attempts, error));
     this.#core.warn("job_failed", {
       source: path,
       jobId: id,

@@ -1,3 +1,4 @@
+import { utf8Length } from "../../values/text.ts";
 import type { Json } from "../../values/value.ts";
 import type { WireError } from "../../values/wire-error.ts";
 import type { Sql } from "../host.ts";
@@ -17,58 +18,135 @@ export interface Job extends NewJob {
   attempts: number;
 }
 
+/** A job without its arguments, which is enough to tell whose turn it is. */
+export interface JobHead {
+  rowid: number;
+  runAtMs: number;
+  path: string;
+  isCron: boolean;
+}
+
+/**
+ * A place in the order of due jobs, before which none is wanted by its holder. Jobs that must wait stay due, and
+ * without this each search for the next would step over them all again.
+ */
+export interface JobCursor {
+  runAtMs: number;
+  rowid: number;
+}
+
 const KEPT_FAILED_JOBS = 1000;
-const NOT_HELD_BACK = "(cron IS NOT NULL OR path NOT IN (SELECT value FROM json_each(?)))";
+const KEPT_FAILED_BYTES = 16 * 2 ** 20;
+const JOB_OVERHEAD_BYTES = 100;
+const PAGE_JOBS = 64;
+/** What a row counts towards the store's data. Crons are the code's, and failed jobs have a bound of their own. */
+const COUNTED_BYTES = `CASE WHEN run_at_ms IS NULL OR cron IS NOT NULL THEN 0
+  ELSE octet_length(args) + octet_length(path) + ${JOB_OVERHEAD_BYTES} END`;
+
+export function jobBytes({ path, args }: NewJob): number {
+  return utf8Length(JSON.stringify(args)) + utf8Length(path) + JOB_OVERHEAD_BYTES;
+}
 
 /** Waiting jobs, and failed ones, which have no time. */
 export class JobTable {
   readonly #sql: Sql;
+  readonly #cursors: JobCursor[] = [];
+  #growthBytes = 0;
 
   constructor(sql: Sql) {
     this.#sql = sql;
   }
 
-  add({ id, key, path, args, runAtMs, cron }: NewJob): void {
-    this.#sql.run(
-      "INSERT OR REPLACE INTO tidewire_jobs (id, key, path, args, run_at_ms, cron) VALUES (?, ?, ?, ?, ?, ?)",
+  add(job: NewJob): void {
+    const { id, key, path, args, runAtMs, cron } = job;
+    if (key !== undefined) this.cancel(key);
+    const [rowid, bytes] = this.#sql.run<[number, number]>(
+      `INSERT OR REPLACE INTO tidewire_jobs (id, key, path, args, run_at_ms, cron) VALUES (?, ?, ?, ?, ?, ?)
+       RETURNING rowid, ${COUNTED_BYTES}`,
       id,
       key ?? null,
       path,
       JSON.stringify(args),
       runAtMs,
       cron ?? null,
-    );
+    )[0]!;
+    this.#growthBytes += bytes;
+    this.rewindCursors(runAtMs, rowid);
   }
 
   cancel(key: string): void {
-    this.#sql.run("DELETE FROM tidewire_jobs WHERE key = ?", key);
+    this.#uncount(`DELETE FROM tidewire_jobs WHERE key = ? RETURNING ${COUNTED_BYTES}`, key);
   }
 
   delete(id: string): void {
-    this.#sql.run("DELETE FROM tidewire_jobs WHERE id = ?", id);
+    this.#uncount(`DELETE FROM tidewire_jobs WHERE id = ? RETURNING ${COUNTED_BYTES}`, id);
   }
 
-  earliestMs(): number | undefined {
-    return this.#sql.run<[number | null]>("SELECT min(run_at_ms) FROM tidewire_jobs")[0]?.[0] ?? undefined;
+  /** How much the waiting jobs have grown since the last call. */
+  takeGrowthBytes(): number {
+    const bytes = this.#growthBytes;
+    this.#growthBytes = 0;
+    return bytes;
   }
 
-  /** Like `earliestMs`, without the jobs of these functions. */
-  earliestExceptMs(paths: string[]): number | undefined {
-    return this.#sql.run<[number]>(
-      `SELECT run_at_ms FROM tidewire_jobs WHERE run_at_ms IS NOT NULL AND ${NOT_HELD_BACK} ORDER BY run_at_ms LIMIT 1`,
-      JSON.stringify(paths),
-    )[0]?.[0];
+  measureBytes(): number {
+    return this.#sql.run<[number]>(`SELECT total(${COUNTED_BYTES}) FROM tidewire_jobs`)[0]![0];
   }
 
-  firstDue(nowMs: number, exceptPaths: string[]): Job | undefined {
-    const [row] = this.#sql.run<[string, string, string, number, string | null, number]>(
-      `SELECT id, path, args, run_at_ms, cron, attempts FROM tidewire_jobs
-       WHERE run_at_ms <= ? AND ${NOT_HELD_BACK} ORDER BY run_at_ms, rowid LIMIT 1`,
-      nowMs,
-      JSON.stringify(exceptPaths),
-    );
-    if (!row) return undefined;
-    const [id, path, args, runAtMs, cron, attempts] = row;
+  earliestMs(afterMs = Number.MIN_SAFE_INTEGER): number | undefined {
+    const statement = "SELECT min(run_at_ms) FROM tidewire_jobs WHERE run_at_ms > ?";
+    return this.#sql.run<[number | null]>(statement, afterMs)[0]?.[0] ?? undefined;
+  }
+
+  openCursor(): JobCursor {
+    const cursor = { runAtMs: Number.MIN_SAFE_INTEGER, rowid: 0 };
+    this.#cursors.push(cursor);
+    return cursor;
+  }
+
+  /** Call with no place when jobs have changed in ways unknown: by an import, or a transaction that rolled back. */
+  rewindCursors(runAtMs = Number.MIN_SAFE_INTEGER, rowid = 0): void {
+    for (const cursor of this.#cursors) {
+      if (runAtMs < cursor.runAtMs || (runAtMs === cursor.runAtMs && rowid < cursor.rowid))
+        Object.assign(cursor, { runAtMs, rowid });
+    }
+  }
+
+  /** The first due job that is wanted. The cursor moves up to it, so one that is not must never be again. */
+  firstDue(cursor: JobCursor, nowMs: number, isWanted: (job: JobHead) => boolean): JobHead | undefined {
+    type Row = [rowid: number, runAtMs: number, path: string, isCron: number];
+    const select = "SELECT rowid, run_at_ms, path, cron IS NOT NULL FROM tidewire_jobs WHERE run_at_ms";
+    for (let count = 1; cursor.runAtMs <= nowMs; count = PAGE_JOBS) {
+      // Two statements, since SQLite seeks by rowid only within one time.
+      let page = this.#sql.run<Row>(
+        `${select} = ? AND rowid >= ? ORDER BY rowid LIMIT ?`,
+        cursor.runAtMs,
+        cursor.rowid,
+        count,
+      );
+      if (page.length === 0)
+        page = this.#sql.run<Row>(
+          `${select} > ? AND run_at_ms <= ? ORDER BY run_at_ms, rowid LIMIT ?`,
+          cursor.runAtMs,
+          nowMs,
+          count,
+        );
+      if (page.length === 0) break;
+      for (const [rowid, runAtMs, path, isCron] of page) {
+        const job = { rowid, runAtMs, path, isCron: isCron === 1 };
+        const isFound = isWanted(job);
+        Object.assign(cursor, { runAtMs, rowid: isFound ? rowid : rowid + 1 });
+        if (isFound) return job;
+      }
+    }
+    return undefined;
+  }
+
+  read({ rowid, runAtMs, path }: JobHead): Job {
+    const [id, args, cron, attempts] = this.#sql.run<[string, string, string | null, number]>(
+      "SELECT id, args, cron, attempts FROM tidewire_jobs WHERE rowid = ?",
+      rowid,
+    )[0]!;
     return { id, path, args: JSON.parse(args) as Json, runAtMs, cron: cron ?? undefined, attempts };
   }
 
@@ -83,27 +161,36 @@ export class JobTable {
   }
 
   reschedule(id: string, runAtMs: number, attempts: number, error?: WireError): void {
-    this.#sql.run(
-      "UPDATE tidewire_jobs SET run_at_ms = ?, attempts = ?, error = coalesce(?, error) WHERE id = ?",
+    const moved = this.#sql.run<[number]>(
+      "UPDATE tidewire_jobs SET run_at_ms = ?, attempts = ?, error = coalesce(?, error) WHERE id = ? RETURNING rowid",
       runAtMs,
       attempts,
       error ? errorText(error) : null,
       id,
     );
+    for (const [rowid] of moved) this.rewindCursors(runAtMs, rowid);
   }
 
   fail(id: string, attempts: number, error: WireError): void {
+    this.#uncount(`SELECT ${COUNTED_BYTES} FROM tidewire_jobs WHERE id = ?`, id);
     this.#sql.run(
       "UPDATE tidewire_jobs SET run_at_ms = NULL, key = NULL, attempts = ?, error = ? WHERE id = ?",
       attempts,
       errorText(error),
       id,
     );
-    this.#sql.run(
-      `DELETE FROM tidewire_jobs WHERE rowid IN (
-         SELECT rowid FROM tidewire_jobs WHERE run_at_ms IS NULL ORDER BY rowid DESC LIMIT -1 OFFSET ?)`,
-      KEPT_FAILED_JOBS,
+    const failed = this.#sql.run<[number, number]>(
+      "SELECT rowid, octet_length(args) FROM tidewire_jobs WHERE run_at_ms IS NULL ORDER BY rowid DESC",
     );
+    let keptBytes = 0;
+    const excess = failed.find(
+      ([, bytes], kept) => (keptBytes += bytes) > KEPT_FAILED_BYTES || kept >= KEPT_FAILED_JOBS,
+    );
+    if (excess) this.#sql.run("DELETE FROM tidewire_jobs WHERE run_at_ms IS NULL AND rowid <= ?", excess[0]);
+  }
+
+  #uncount(statement: string, parameter: string): void {
+    for (const [bytes] of this.#sql.run<[number]>(statement, parameter)) this.#growthBytes -= bytes;
   }
 }
 

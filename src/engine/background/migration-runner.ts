@@ -7,14 +7,14 @@ import { rangePast, rangeThrough, reversed, wholeIndex } from "../../values/key-
 import type { RowImage } from "../../values/row-image.ts";
 import { sameJson, type Json } from "../../values/value.ts";
 import type { Core } from "../core.ts";
+import { KEEPS_RESETTING } from "../reset-watch.ts";
 import type { Committer } from "../writes/committer.ts";
-import { KEEPS_RESETTING, mutate } from "../writes/mutate.ts";
+import { mutate } from "../writes/mutate.ts";
 import type { BackgroundWork } from "./alarm.ts";
 import { migrationKey, stateOf, type MigrationError, type MigrationRecord } from "./migrations.ts";
+import { isCreatedAfter, lastRowid, NewRows } from "./new-rows.ts";
 
 const BATCH_ROWS = 500;
-/** Rows may be 1 MiB each, so few are in memory at once. */
-const PAGE_ROWS = 32;
 const RETRY_MS = 250;
 const MAX_ATTEMPTS = 3;
 const MAX_MESSAGE_CHARS = 4096;
@@ -26,11 +26,18 @@ export class MigrationRunner implements BackgroundWork {
   readonly #core: Core;
   readonly #committer: Committer;
   #notBeforeMs = 0;
+  readonly #newRows: NewRows;
   readonly #attempted = new Set<Migration>();
 
   constructor(core: Core, committer: Committer) {
     this.#core = core;
     this.#committer = committer;
+    this.#newRows = new NewRows(core);
+  }
+
+  /** Call inside a transaction, on waking and after an import. */
+  plan(sequence: number): void {
+    this.#newRows.followCode(sequence);
   }
 
   dueAtMs(): number | undefined {
@@ -59,7 +66,7 @@ export class MigrationRunner implements BackgroundWork {
       startedAtMs: runtime.nowMs(),
       startSequence: this.#committer.head.sequence,
       lastId: table === undefined ? undefined : rows.read(reversed(wholeIndex(table)), 1)[0]?.id,
-      lastRowid: table === undefined ? undefined : this.#rowid(table, "ORDER BY rowid DESC LIMIT 1"),
+      lastRowid: table === undefined ? undefined : lastRowid(this.#core, table),
       cursor: null,
       rowsDone: 0,
     };
@@ -70,6 +77,7 @@ export class MigrationRunner implements BackgroundWork {
     const core = this.#core;
     const key = migrationKey(migration.name);
     const { attempts = 0 } = earlier;
+    const startedAtMs = core.runtime.nowMs();
     const record = { ...earlier, attempts: undefined, failure: undefined } as MigrationRecord;
     let stop: Stop = { code: KEEPS_RESETTING.code, message: KEEPS_RESETTING.message };
     if (attempts < MAX_ATTEMPTS) {
@@ -91,7 +99,16 @@ export class MigrationRunner implements BackgroundWork {
     }
     if (stop === "finished") record.finishedAtMs = core.runtime.nowMs();
     if (typeof stop === "object") record.failure = { error: stop, codeVersion: core.host.codeVersion };
+    const { batch, head } = this.#committer;
     this.#committer.putRecord(key, record);
+    batch.jobWrites.push(() => {
+      this.#newRows.leaveOut(migration.name, batch.rows.list(), {
+        startedAtMs,
+        before: head.sequence,
+        after: batch.sequence,
+      });
+      if (record.finishedAtMs !== undefined) this.#newRows.forget(migration.name);
+    });
     if (!this.#committer.commit()) stop = "retry";
     if (stop === "retry") this.#notBeforeMs = core.runtime.nowMs() + RETRY_MS;
     if (typeof stop === "object") core.warn("migration_failed", { migration: migration.name, ...stop });
@@ -103,18 +120,19 @@ export class MigrationRunner implements BackgroundWork {
     const { batch } = this.#committer;
     const all = rangeThrough(wholeIndex(table), textKey(record.lastId));
     const rest = typeof record.cursor === "string" ? rangePast(all, textKey(record.cursor)) : all;
+    const isInNewShape = this.#newRows.testFor(migration.name);
     let rowCount = 0;
     let chars = 0;
-    for (const stored of walk(this.#core.rows, rest, PAGE_ROWS)) {
+    for (const stored of walk(this.#core.rows, rest)) {
       if (rowCount++ >= BATCH_ROWS || this.#committer.isBatchFull) return "more";
       if (chars >= this.#core.limits.mutationBytesWritten) return "more";
-      chars += stored.text.length;
+      chars += stored.storedText.length;
       // An earlier row's run may have changed or deleted this one.
       const change = batch.rows.changes.get(table, stored.id);
       const image = change ? change.after : stored;
-      if (image && !this.#isNewerThan(record, table, image)) {
+      if (image && !this.#isNewerThan(record, table, image) && !isInNewShape(image)) {
         const result = await this.#run(migration, image.id, async (ctx) => {
-          await migration.eachRow?.(ctx, image.row as never);
+          await migration.eachRow?.(ctx, image.ownRow(image.storedFields) as never);
         });
         if (result === "retry") return result;
         if ("error" in result) return { ...result.error, table, rowId: image.id };
@@ -126,18 +144,9 @@ export class MigrationRunner implements BackgroundWork {
   }
 
   /** No test serves alone: old rows get updated, clocks stand still or step back, and rowids are reused. */
-  #isNewerThan(record: MigrationRecord, table: string, { id, sequence, createdMs }: RowImage): boolean {
-    if (sequence <= record.startSequence) return false;
-    if (createdMs !== record.startedAtMs) return createdMs > record.startedAtMs;
-    return (this.#rowid(table, "WHERE id = ?", textKey(id)) ?? 0) > (record.lastRowid ?? Infinity);
-  }
-
-  #rowid(table: string, selection: string, ...parameters: string[]): number | undefined {
-    const { catalog, sql } = this.#core;
-    const stored = catalog.find(table);
-    return (
-      stored && sql.run<[number]>(`SELECT rowid FROM ${stored.sqlName} ${selection}`, ...parameters)[0]?.[0]
-    );
+  #isNewerThan(record: MigrationRecord, table: string, image: RowImage): boolean {
+    const start = { atMs: record.startedAtMs, rowid: record.lastRowid };
+    return image.sequence > record.startSequence && isCreatedAfter(this.#core, table, image, start) === true;
   }
 
   async #runStep(migration: Migration, record: MigrationRecord): Promise<Stop> {
@@ -175,6 +184,7 @@ export class MigrationRunner implements BackgroundWork {
     const result = await mutate(this.#core, this.#committer, {
       path: migrationKey(name),
       unmounted: { handler },
+      readsAsStored: true,
       args: {},
       principal: null,
       trusted: true,

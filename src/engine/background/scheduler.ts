@@ -6,9 +6,8 @@ import { encodeWithin } from "../../values/codec.ts";
 import { fail } from "../../values/errors.ts";
 import { textKey } from "../../values/key-order.ts";
 import { exceeded } from "../../values/limits.ts";
-import { utf8Length } from "../../values/text.ts";
 import type { Core } from "../core.ts";
-import type { JobTable } from "./job-table.ts";
+import { jobBytes, type JobTable } from "./job-table.ts";
 
 export type JobWrite = (jobs: JobTable) => void;
 
@@ -16,7 +15,7 @@ export type JobWrite = (jobs: JobTable) => void;
 export function createScheduler(
   core: Core,
   nowMs: () => number,
-  submit: (write: JobWrite, argumentBytes: number) => void,
+  submit: (write: JobWrite, bytes: number) => void,
 ): Scheduler {
   const { limits } = core;
   const keyOf = (key: string): string => textKey(checkId(key, limits, "A job's key"));
@@ -45,7 +44,7 @@ export function createScheduler(
     const key = options.key === undefined ? undefined : keyOf(options.key);
     count();
     const job = { id: core.runtime.randomId(), key, path, args, runAtMs: Math.ceil(Math.max(atMs, nowMs())) };
-    submit((jobs) => jobs.add(job), utf8Length(JSON.stringify(args)));
+    submit((jobs) => jobs.add(job), jobBytes(job));
   }
 
   return {

@@ -4,9 +4,9 @@ import type { Runtime } from "../../values/runtime.ts";
 import type { Core } from "../core.ts";
 import type { HostSocket } from "../host.ts";
 import type { LiveQueries } from "../live/live-queries.ts";
-import type { Memory } from "../live/memory.ts";
+import type { LiveMemory } from "../memory/live-memory.ts";
 import type { WorkQueue } from "../work-queue.ts";
-import { clientKey } from "../writes/push.ts";
+import { clientKey } from "../writes/client-record.ts";
 import {
   readAttachment,
   writeAttachment,
@@ -27,7 +27,7 @@ export class Connections implements ConnectionOwner {
   readonly core: Core;
   readonly runtime: Runtime;
   readonly queries: LiveQueries;
-  readonly memory: Memory;
+  readonly memory: LiveMemory;
   readonly presence: Presence;
   readonly unflushed = new Set<Connection>();
   readonly #queue: WorkQueue;
@@ -37,7 +37,7 @@ export class Connections implements ConnectionOwner {
   #dormant: Connection[] | undefined;
   #isStallCheckDue = false;
 
-  constructor(core: Core, queue: WorkQueue, queries: LiveQueries, memory: Memory) {
+  constructor(core: Core, queue: WorkQueue, queries: LiveQueries, memory: LiveMemory) {
     this.core = core;
     this.runtime = core.runtime;
     this.queries = queries;
@@ -52,7 +52,7 @@ export class Connections implements ConnectionOwner {
   }
 
   ackEveryChars(): number {
-    const share = this.memory.frameCapacityBytes / 4 / (this.#bySocket.size || 1);
+    const share = this.memory.frames.capacityBytes / 4 / (this.#bySocket.size || 1);
     return Math.max(FEWEST_ACK_CHARS, Math.min(MOST_ACK_CHARS, share));
   }
 
@@ -143,7 +143,7 @@ export class Connections implements ConnectionOwner {
     }
     for (const connection of waiting) this.unflushed.add(connection);
     this.memory.trim();
-    if (this.memory.frameBytes < this.memory.frameCapacityBytes) return;
+    if (this.memory.frames.hasRoomFor(1)) return;
     if (this.presence.hasBacklog || waiting.some(({ outflow }) => outflow.waitingSinceMs === undefined))
       this.#dropStalledReaders();
   }

@@ -5,13 +5,15 @@ import { Digest } from "../../values/digest.ts";
 import type { Limits } from "../../values/limits.ts";
 import type { LiveQueries } from "../live/live-queries.ts";
 import type { LiveQuery, Subscriber } from "../live/live-query.ts";
-import type { Memory } from "../live/memory.ts";
+import type { LiveMemory } from "../memory/live-memory.ts";
 import { netOperations } from "../live/net-operations.ts";
 import type { View, ViewListener } from "../live/view.ts";
 import { snapshotByCopy } from "./window-copy.ts";
 import { heldBytes, refusalText, type SubscriptionLimit } from "./subscription-limits.ts";
 
 const MAX_REFUSALS = 10_000;
+/** Roughly what it takes for one connection to follow one view. */
+const FOLLOWED_VIEW_BYTES = 100;
 
 interface Subscription extends Subscriber {
   readonly id: number;
@@ -19,6 +21,11 @@ interface Subscription extends Subscriber {
   views: readonly View[];
   /** Of the result that the client holds. */
   digest: string | undefined;
+  /**
+   * That digest is only what a run after hibernation gave. A query that reads the clock gave the client another.
+   * So the next run is told even if it changes nothing, and a client that holds something else starts again.
+   */
+  isAssumed: boolean;
 }
 
 /** What a client holds of a view that it has yet to hear about. */
@@ -60,7 +67,7 @@ export class Delivery implements ViewListener {
   #subscriptionChars = 0;
   #syncId: number | undefined;
   readonly #limits: Limits;
-  readonly #memory: Memory;
+  readonly #memory: LiveMemory;
   readonly #refused: [id: number, SubscriptionLimit][] = [];
   readonly #queries: LiveQueries;
   readonly #recipient: Recipient;
@@ -70,7 +77,7 @@ export class Delivery implements ViewListener {
   readonly #windows = new Set<Subscription>();
   readonly #failed = new Set<Subscription>();
 
-  constructor(queries: LiveQueries, recipient: Recipient, limits: Limits, memory: Memory) {
+  constructor(queries: LiveQueries, recipient: Recipient, limits: Limits, memory: LiveMemory) {
     this.#limits = limits;
     this.#memory = memory;
     this.#queries = queries;
@@ -93,7 +100,7 @@ export class Delivery implements ViewListener {
   }
 
   /** A subscription past the limit gets an error and is not kept. Returns false if those pile up. */
-  subscribe({ id, path, args, window, digest }: SubscribeRequest): boolean {
+  subscribe({ id, path, args, window, digest }: SubscribeRequest, isSuspect = false): boolean {
     this.unsubscribe(id);
     const { principal, identity } = this.#recipient;
     const chars = path.length + JSON.stringify(args).length + (window ? JSON.stringify(window).length : 0);
@@ -105,15 +112,17 @@ export class Delivery implements ViewListener {
     ) {
       return this.#refused.push([id, "subscriptions"]) <= MAX_REFUSALS;
     }
-    if (this.#memory.subscriptionBytes + heldBytes(chars) > this.#limits.storeSubscriptionBytes)
+    if (!this.#queries.makeRoomFor(heldBytes(chars)))
       return this.#refused.push([id, "storeSubscriptionBytes"]) <= MAX_REFUSALS;
-    this.#memory.subscriptionBytes += heldBytes(chars);
+    this.#memory.subscriptions.add(heldBytes(chars));
     const subscription: Subscription = {
       id,
       path,
       args,
       window,
       digest,
+      isAssumed: false,
+      isSuspect,
       principal,
       identity,
       chars,
@@ -137,7 +146,7 @@ export class Delivery implements ViewListener {
     this.subscriptions.delete(id);
     this.#windows.delete(subscription);
     this.#subscriptionChars -= subscription.chars;
-    this.#memory.subscriptionBytes -= heldBytes(subscription.chars);
+    this.#memory.subscriptions.add(-heldBytes(subscription.chars));
     this.#owedResults.delete(subscription);
     this.#failed.delete(subscription);
     this.#hold(subscription, []);
@@ -152,9 +161,18 @@ export class Delivery implements ViewListener {
 
   /** After hibernation: nothing was written meanwhile, so the client holds what the queries have just given. */
   assumeDelivered(): void {
-    for (const subscription of this.#owedResults) subscription.digest = subscription.query?.digest;
+    for (const subscription of this.#owedResults) {
+      subscription.digest = subscription.query?.digest;
+      subscription.isAssumed = true;
+    }
     this.#owedResults.clear();
     this.#owedViews.clear();
+  }
+
+  /** For a pull, whose answer says that every result is current. */
+  confirmAssumed(): void {
+    for (const subscription of this.subscriptions.values())
+      if (subscription.isAssumed) this.#owedResults.add(subscription);
   }
 
   viewChanged(view: View, previousDigest: string): void {
@@ -189,6 +207,7 @@ export class Delivery implements ViewListener {
       chars += body.length;
       parts.results.push(`[${subscription.id},"${query.digest}",${body}]`);
       subscription.digest = query.digest;
+      subscription.isAssumed = false;
       this.#owedResults.delete(subscription);
     }
     return parts;
@@ -223,7 +242,12 @@ export class Delivery implements ViewListener {
       if (!this.#failed.delete(subscription)) this.#failed.add(subscription);
       this.#recipient.onReshaped();
     }
-    if (query.digest === subscription.digest && !this.#owedResults.has(subscription)) return;
+    if (
+      query.digest === subscription.digest &&
+      !subscription.isAssumed &&
+      !this.#owedResults.has(subscription)
+    )
+      return;
     this.#owedResults.add(subscription);
     this.#recipient.onOwed();
   }
@@ -251,10 +275,11 @@ export class Delivery implements ViewListener {
       this.#viewCounts.delete(view);
       view.listeners.delete(this);
       // A view that was dropped and made again has the same id, and its successor is already owed.
-      if (owed?.view && owed.view !== view) return void (owed.isUnannounced = false);
-      if (owed?.isUnannounced) this.#owedViews.delete(view.id);
+      if (owed?.view && owed.view !== view) owed.isUnannounced = false;
+      else if (owed?.isUnannounced) this.#owedViews.delete(view.id);
       else this.#owedViews.set(view.id, { digest: view.digest, isLive: true, ...owed, view: undefined });
     } else return;
+    this.#memory.subscriptions.add(step * FOLLOWED_VIEW_BYTES);
     this.#recipient.onReshaped();
   }
 }

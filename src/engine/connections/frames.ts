@@ -6,7 +6,8 @@ import type { Calls } from "../calls.ts";
 import type { Core } from "../core.ts";
 import type { WorkQueue } from "../work-queue.ts";
 import type { Committer } from "../writes/committer.ts";
-import { CLIENT_RECORD_MS, clientKey, runPush } from "../writes/push.ts";
+import { CLIENT_RECORD_MS, clientKey } from "../writes/client-record.ts";
+import { forgetOutcomes, runPush } from "../writes/push.ts";
 import type { Connection } from "./connection.ts";
 import type { Connections } from "./connections.ts";
 
@@ -93,22 +94,25 @@ function greet(services: FrameServices, connection: Connection, hello: Hello): v
   if (!services.connections.claimClient(connection, { id: hello.clientId, attempt: hello.attempt })) return;
   connection.attachment.phase = "open";
   connection.welcome();
-  return applyChanges(services, connection, hello);
+  return applyChanges(services, connection, hello, hello.wasUnanswered);
 }
 
 function applyChanges(
   { core, committer }: FrameServices,
   connection: Connection,
   changes: Changes,
+  areSubscriptionsSuspect = false,
 ): void | Promise<void> {
   const { delivery } = connection;
   for (const id of changes.unsubscribe ?? []) delivery.unsubscribe(id);
   for (const [viewId, digest] of changes.views ?? []) delivery.offeredViews.set(viewId, digest);
   for (const request of changes.subscribe ?? []) {
-    if (!delivery.subscribe(request)) {
+    if (!delivery.subscribe(request, areSubscriptionsSuspect)) {
       return connection.close("rate_limited", "Too many subscriptions were refused and not yet read.");
     }
   }
+  if (changes.pull !== undefined) delivery.confirmAssumed();
+  if (changes.received) forgetOutcomes(committer, connection.principal, changes.received);
   connection.pull = changes.pull ?? connection.pull;
   connection.onOwed();
   if (!changes.push) return;
@@ -135,6 +139,7 @@ function answer(services: FrameServices, connection: Connection, question: Quest
       return {
         value: {
           liveDataSize: committer.batch.liveBytes,
+          ...(committer.keptBytes > 0 && { keptDataSize: committer.keptBytes }),
           maxLiveDataSize: liveDataBytes,
           unit: "logical_size_units",
         },

@@ -1,7 +1,7 @@
 import type { ServerFrame } from "../../protocol/messages.ts";
 import type { Runtime } from "../../values/runtime.ts";
 import type { HostSocket } from "../host.ts";
-import type { Memory } from "../live/memory.ts";
+import type { LiveMemory } from "../memory/live-memory.ts";
 
 const WINDOW_CHARS = 2 ** 20;
 const PIECE_CHARS = 2 ** 17;
@@ -10,7 +10,7 @@ const MAX_OVERDRAFT_FRAMES = 10_000;
 
 /** What every socket's window draws on. */
 export interface SharedWindow {
-  readonly memory: Memory;
+  readonly memory: LiveMemory;
   readonly runtime: Runtime;
   /** How much one socket may be sent before it is asked to acknowledge. */
   ackEveryChars(): number;
@@ -32,7 +32,7 @@ export class Outflow {
   }
 
   get isBudgetSpent(): boolean {
-    return this.#shared.memory.frameBytes >= this.#shared.memory.frameCapacityBytes;
+    return !this.#shared.memory.frames.hasRoomFor(1);
   }
 
   /** How much more may be sent. Once the store's budget is spent, only small things, to prompt readers. */
@@ -107,6 +107,6 @@ export class Outflow {
 
   #await(chars: number): void {
     this.#awaitedChars += chars;
-    this.#shared.memory.frameBytes += chars;
+    this.#shared.memory.frames.add(chars);
   }
 }

@@ -1,50 +1,80 @@
-import type { MemoryPool } from "./memory-pool.ts";
+import { textHeapBytes } from "../../values/heap-bytes.ts";
+import type { Evictable, MemoryPool } from "../memory/allowance.ts";
 
 const MAX_PATCHES = 128;
 const MAX_CHARS = 256 * 1024;
 const PATCH_OVERHEAD_BYTES = 96;
 
+export interface HistoryEntry {
+  /** The digest of the state that the patch applies to. */
+  readonly base: string;
+  readonly text: string;
+  /** The text of that state, on some entries of a history that keeps any. Its first entry always has it. */
+  checkpoint?: string | undefined;
+}
+
+/**
+ * Turns the patches from `start` on into one. Whoever catches up may have no right to what was there in between,
+ * so it may hold no value that the present state lacks.
+ */
+export type Fold = (entries: readonly HistoryEntry[], start: number) => string;
+
 /**
  * The latest patches of a view or result, each under the digest of the state that it applies to. A digest
  * names content, not time, so no restart, restore or import can make an old one pass for current.
  */
-export class History {
-  readonly #pool: MemoryPool<History>;
-  readonly #fold: (patches: string) => string;
-  #patches: { base: string; text: string }[] = [];
-  #chars = 0;
+export class History implements Evictable {
+  readonly #pool: MemoryPool;
+  readonly #fold: Fold;
+  #entries: HistoryEntry[] = [];
+  #patchChars = 0;
+  #heldBytes = 0;
+  #patchesSinceCheckpoint = 0;
 
-  /** `fold` turns several patches, joined by commas, into what is sent for them. */
-  constructor(pool: MemoryPool<History>, fold = (patches: string) => patches) {
+  constructor(pool: MemoryPool, fold: Fold) {
     this.#pool = pool;
     this.#fold = fold;
   }
 
-  add(base: string, text: string): void {
-    const patches = this.#patches;
-    patches.push({ base, text });
-    this.#chars += text.length;
-    while (patches.length > MAX_PATCHES || (this.#chars > MAX_CHARS && patches.length > 1)) {
-      this.#chars -= patches.shift()!.text.length;
+  /** Give `baseText`, the state before this patch, if the fold needs a state to start from. */
+  add(base: string, text: string, baseText?: string): void {
+    const entries = this.#entries;
+    const entry: HistoryEntry = { base, text };
+    this.#patchChars += text.length;
+    while (entries.length >= MAX_PATCHES || (this.#patchChars > MAX_CHARS && entries.length > 0)) {
+      this.#dropOldest();
+      while (baseText !== undefined && entries[0] && entries[0].checkpoint === undefined) this.#dropOldest();
     }
-    this.#pool.hold(this, this.#chars + patches.length * PATCH_OVERHEAD_BYTES);
+    if (entries.length === 0 || ++this.#patchesSinceCheckpoint >= MAX_PATCHES / 2) {
+      entry.checkpoint = baseText;
+      this.#patchesSinceCheckpoint = 0;
+    }
+    entries.push(entry);
+    this.#pool.hold(this, (this.#heldBytes += heldBytes(entry)));
   }
 
-  /** The patches from that state to the present one, joined by commas; `undefined` if they are gone or too long. */
+  /** What takes that state to the present one; `undefined` if it is gone or too long. */
   since(digest: string | undefined, mostChars = Infinity): string | undefined {
-    const patches = this.#patches;
-    const last = patches.at(-1);
-    if (last && last.base === digest) return last.text.length > mostChars ? undefined : last.text;
-    const start = patches.findLastIndex(({ base }) => base === digest);
+    const entries = this.#entries;
+    const start = entries.findLastIndex(({ base }) => base === digest);
     if (start === -1) return undefined;
-    const missed = patches.slice(start).map(({ text }) => text);
-    const text = this.#fold(missed.join(","));
+    const text = start === entries.length - 1 ? entries[start]!.text : this.#fold(entries, start);
     return text.length > mostChars ? undefined : text;
   }
 
-  clear(): void {
-    this.#patches = [];
-    this.#chars = 0;
+  evict(): void {
+    this.#entries = [];
+    this.#patchChars = this.#heldBytes = 0;
     this.#pool.release(this);
   }
+
+  #dropOldest(): void {
+    const entry = this.#entries.shift()!;
+    this.#patchChars -= entry.text.length;
+    this.#heldBytes -= heldBytes(entry);
+  }
+}
+
+function heldBytes({ text, checkpoint = "" }: HistoryEntry): number {
+  return PATCH_OVERHEAD_BYTES + textHeapBytes(text) + textHeapBytes(checkpoint);
 }

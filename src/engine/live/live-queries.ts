@@ -5,14 +5,17 @@ import { SYNC_PATH, type Result } from "../../protocol/messages.ts";
 import { segmentsIn, viewMarker } from "../../protocol/view-marker.ts";
 import type { FunctionDefinition } from "../../schema/function-types.ts";
 import { getOrCreate } from "../../values/collections.ts";
-import type { KeyRange } from "../../values/key-range.ts";
+import { TidewireError } from "../../values/errors.ts";
+import { rangeSignature, type KeyRange } from "../../values/key-range.ts";
+import { exceeded } from "../../values/limits.ts";
 import type { RowChange } from "../../values/row-image.ts";
 import { utf8Length } from "../../values/text.ts";
-import { canonicalText } from "../../values/value.ts";
 import type { Core } from "../core.ts";
+import { KEEPS_RESETTING } from "../reset-watch.ts";
 import { checkResultSize, QueryRun } from "../run-query.ts";
-import { LiveQuery, type Subscriber } from "./live-query.ts";
-import type { Memory } from "./memory.ts";
+import { LiveQuery, type Oversize, type Subscriber } from "./live-query.ts";
+import type { LiveMemory } from "../memory/live-memory.ts";
+import { requestKey } from "./request-key.ts";
 import type { View } from "./view.ts";
 import { Views } from "./views.ts";
 import { cutWindow } from "./window.ts";
@@ -21,19 +24,34 @@ import { cutWindow } from "./window.ts";
 const LINGER_MS = 120_000;
 const MAX_LINGERING = 1000;
 const MAX_LINGERING_KEY_CHARS = 4096;
+/** Roughly what the matcher holds for one dependency besides its text, and what one view holds. */
+const DEPENDENCY_BYTES = 350;
+const VIEW_BYTES = 1000;
+/** A witness takes in some rows more than it must, so that it still passes the limit when rows shrink a little. */
+const WITNESS_SLACK = 1.125;
+
+/** One run of a query, before it is published. */
+interface Draft {
+  readonly query: LiveQuery;
+  /** Every view that the run has acquired. */
+  readonly acquired: Set<View>;
+  oversize?: Oversize | undefined;
+}
 
 /** Keeps every subscribed query equal to a fresh run of it, with as few runs as that takes. */
 export class LiveQueries {
   readonly views: Views<LiveQuery>;
   readonly #core: Core;
-  readonly #memory: Memory;
+  readonly #memory: LiveMemory;
   readonly #byKey = new Map<string, LiveQuery>();
   readonly #matcher = new Matcher<LiveQuery>();
   readonly #unresolved = new Set<Subscriber>();
   readonly #lingeringSinceMs = new Map<LiveQuery, number>();
+  /** Those that were refused for want of memory, with the bytes that each needs. */
+  readonly #waitingForRoom = new Map<LiveQuery, number>();
   readonly #requestKeys = new WeakMap<Subscriber, string>();
 
-  constructor(core: Core, memory: Memory) {
+  constructor(core: Core, memory: LiveMemory) {
     this.#core = core;
     this.#memory = memory;
     this.views = new Views(core, memory);
@@ -41,9 +59,10 @@ export class LiveQueries {
 
   /** The subscriber hears its first result during the next `refresh`. */
   subscribe(subscriber: Subscriber): void {
+    const { path, args, window } = subscriber;
     this.#requestKeys.set(
       subscriber,
-      canonicalText([subscriber.path, subscriber.args, subscriber.window ?? null]),
+      requestKey(this.#core.app.registry.byPath.get(path), path, args, window),
     );
     this.#unresolved.add(subscriber);
   }
@@ -57,14 +76,26 @@ export class LiveQueries {
   /** The committer's `Publisher`. */
   prepare(changes: RowChange[]): () => void {
     const applyToViews = this.views.prepare(changes, (query) => {
-      const { rows, bytes } = sizeOf(query.views, query.bytes);
-      if (rows > this.#core.limits.resultRows || bytes > this.#core.limits.resultBytes)
-        this.invalidate(query);
+      const { views, bytes, oversize } = query;
+      const isStillRight = oversize
+        ? this.#isOversize(oversize.witnesses, oversize.ownBytes)
+        : !this.#isOversize(views, bytes);
+      if (!isStillRight) this.invalidate(query);
     });
     return () => {
       applyToViews();
       for (const change of changes) this.#matcher.match(change, (query) => this.invalidate(query));
     };
+  }
+
+  /** Whether subscriptions may take this much more. Queries that only linger make way. */
+  makeRoomFor(bytes: number): boolean {
+    const { subscriptions } = this.#memory;
+    for (const query of this.#lingeringSinceMs.keys()) {
+      if (subscriptions.hasRoomFor(bytes)) break;
+      this.#drop(query);
+    }
+    return subscriptions.hasRoomFor(bytes);
   }
 
   get all(): Iterable<LiveQuery> {
@@ -95,6 +126,7 @@ export class LiveQueries {
 
   /** With `loadViews` false, new views are not read until a write or a client needs them. */
   async refresh(loadViews = true): Promise<void> {
+    if (this.#waitingForRoom.size > 0) this.#retryThoseThatFit();
     for (const subscriber of this.#unresolved) {
       this.#unresolved.delete(subscriber);
       const key = this.#requestKeys.get(subscriber) as string;
@@ -103,8 +135,9 @@ export class LiveQueries {
         "kind" in fn
           ? (this.#fresh(key) ??
             this.#fresh(key + subscriber.identity) ??
-            (await this.#run(fn, subscriber, key, loadViews)))
+            (await this.#runUnlessCutOff(fn, subscriber, key, loadViews)))
           : this.#constant(fn);
+      subscriber.isSuspect = false;
       // It may have left while the handler waited on something that it should not.
       if (this.#requestKeys.has(subscriber)) this.#attach(subscriber, query);
       else this.#lingerIfUnused(query);
@@ -143,6 +176,22 @@ export class LiveQueries {
     return query;
   }
 
+  #runUnlessCutOff(
+    fn: FunctionDefinition,
+    subscriber: Subscriber,
+    key: string,
+    loadViews: boolean,
+  ): LiveQuery | Promise<LiveQuery> {
+    const { resets } = this.#core;
+    const suspect = { request: key, callerId: subscriber.principal?.id ?? null };
+    if (resets.isCutOff(suspect)) {
+      this.#core.warn("query_keeps_resetting", { source: subscriber.path, message: KEEPS_RESETTING.message });
+      return this.#constant({ error: KEEPS_RESETTING });
+    }
+    const run = (): Promise<LiveQuery> => this.#run(fn, subscriber, key, loadViews);
+    return subscriber.isSuspect ? resets.runQuery(suspect, run) : run();
+  }
+
   async #run(
     fn: FunctionDefinition,
     subscriber: Subscriber,
@@ -153,52 +202,138 @@ export class LiveQueries {
     const earlierFault = core.sql.lastFault;
     const run = new QueryRun(core);
     const ranges: KeyRange[] = [];
-    const views = new Set<View>();
-    let query: LiveQuery | undefined;
+    let draft: Draft | undefined;
     // Whether a run is shared is decided anew each time, by whether it looked at who is asking.
-    const entry = (): LiveQuery =>
-      (query ??= this.#entry(run.hasReadPrincipal ? key + subscriber.identity : key));
+    const open = (): Draft =>
+      (draft ??= this.#draft(this.#entry(run.hasReadPrincipal ? key + subscriber.identity : key)));
     let result: Result;
     let text: string;
+    let views: View[] = [];
     try {
       let value = await run.run(fn, subscriber.args, subscriber.principal, (segments) => {
         if (!subscriber.window) for (const { range } of segments) ranges.push(range);
         return viewMarker(segments);
       });
       if (subscriber.window) {
-        value = cutWindow(core, value, subscriber.window, run.reader.keys);
+        value = cutWindow(core, value, subscriber.window, run.keys);
         for (const { range } of segmentsIn(value)) ranges.push(range);
       }
       text = JSON.stringify((result = { value }));
       const ownBytes = utf8Length(text);
       checkResultSize(core.limits, ranges.length, ownBytes);
-      for (const range of ranges) views.add(this.views.acquire(range, entry(), subscriber.path));
-      if (loadViews) this.#load(views, ownBytes);
-    } catch (error) {
+      this.#count(open().query, run.keys, ranges.length);
+      views = this.#acquireViews(open(), ranges, subscriber.path, loadViews ? ownBytes : undefined);
+    } catch (thrown) {
       core.sql.throwFaultSince(earlierFault);
+      let error = thrown;
+      try {
+        // A run that failed is tried again when what it read changes, so its dependencies are held too.
+        if (open().query.countedBytes === 0 && !this.#waitingForRoom.has(open().query))
+          this.#count(open().query, run.keys, 0);
+      } catch (refusal) {
+        error = refusal;
+      }
       text = JSON.stringify((result = { error: core.errorForCaller(error, subscriber.path) }));
     }
     core.sql.throwFaultSince(earlierFault);
-    query = entry();
-    const held = "value" in result ? views : new Set<View>();
-    for (const view of [...query.views, ...views]) if (!held.has(view)) this.views.release(view, query);
-    query.views = [...held];
-    // A result that was too large recovers when its views' rows change.
-    this.#matcher.watch(query, "value" in result ? run.reader.keys : [...run.reader.keys, ...ranges]);
+    const { query, acquired, oversize } = open();
+    const held = new Set([...views, ...(oversize?.witnesses ?? [])]);
+    for (const view of [...heldViewsOf(query), ...acquired])
+      if (!held.has(view)) this.views.release(view, query);
+    query.views = views;
+    query.oversize = oversize;
+    this.#matcher.watch(query, this.#waitingForRoom.has(query) ? [] : run.keys);
     query.update(result, text);
     return query;
   }
 
-  #load(views: Set<View>, ownBytes: number): void {
-    let rows = 0;
-    let bytes = ownBytes;
-    for (const view of views) {
+  #draft(query: LiveQuery): Draft {
+    this.#uncount(query);
+    // It is about to have a subscriber, and must not be dropped to make room for itself.
+    this.#lingeringSinceMs.delete(query);
+    return { query, acquired: new Set() };
+  }
+
+  #count(query: LiveQuery, keys: readonly ReadKey[], viewCount: number): void {
+    let bytes = viewCount * VIEW_BYTES;
+    for (const key of keys)
+      bytes += DEPENDENCY_BYTES + ("id" in key ? key.id.length : key.lower.length + key.upper.length);
+    if (!this.makeRoomFor(bytes)) {
+      this.#waitingForRoom.set(query, bytes);
+      const remedy = "Read ranges instead of many single rows, or stop some subscriptions.";
+      exceeded(
+        "storeSubscriptionBytes",
+        this.#core.limits,
+        "What the store's live queries depend on",
+        remedy,
+      );
+    }
+    this.#memory.subscriptions.add((query.countedBytes = bytes));
+  }
+
+  #uncount(query: LiveQuery): void {
+    this.#memory.subscriptions.add(-query.countedBytes);
+    query.countedBytes = 0;
+    this.#waitingForRoom.delete(query);
+  }
+
+  #retryThoseThatFit(): void {
+    let promisedBytes = 0;
+    for (const [query, bytes] of this.#waitingForRoom) {
+      if (!this.makeRoomFor((promisedBytes += bytes))) return;
+      this.invalidate(query);
+    }
+  }
+
+  /**
+   * Gives the views of these ranges, loaded if `ownBytes` is given. If they are too large it throws, and leaves in
+   * the draft enough of them to prove that. Those are kept current like any view, so a write costs as little as
+   * ever, and the query runs again only when they have shrunk to fit.
+   */
+  #acquireViews(draft: Draft, ranges: KeyRange[], path: string, ownBytes: number | undefined): View[] {
+    const { query } = draft;
+    const acquire = (range: KeyRange): View => {
+      const view = this.views.acquire(range, query, path);
+      draft.acquired.add(view);
+      return view;
+    };
+    const views = [...new Set(ranges.map(acquire))];
+    if (ownBytes === undefined) return views;
+    const signature = (): string => ranges.map(rangeSignature).join();
+    const proof = query.oversize && query.oversize.signature === signature() && query.oversize.witnesses;
+    const toLoad = proof && this.#isOversize(proof, ownBytes) ? proof : views;
+    let [rows, bytes] = [0, ownBytes];
+    for (const [position, view] of toLoad.entries()) {
       const check = (): void => checkResultSize(this.#core.limits, rows + view.rowCount, bytes + view.bytes);
-      this.views.load(view, check);
-      check();
+      try {
+        this.views.load(view, check);
+        check();
+      } catch (error) {
+        if (!(error instanceof TidewireError)) throw error;
+        const limit = Math.min(view.range.limit ?? Infinity, Math.ceil(view.rowCount * WITNESS_SLACK));
+        const last = view.isLoaded ? view : acquire({ ...view.range, limit });
+        this.views.load(last);
+        draft.oversize = {
+          signature: signature(),
+          witnesses: [...toLoad.slice(0, position), last],
+          ownBytes,
+        };
+        throw error;
+      }
       rows += view.rowCount;
       bytes += view.bytes;
     }
+    return views;
+  }
+
+  #isOversize(views: readonly View[], ownBytes: number): boolean {
+    const { resultRows, resultBytes } = this.#core.limits;
+    let [rows, bytes] = [0, ownBytes];
+    for (const view of views) {
+      rows += view.rowCount;
+      bytes += view.bytes;
+    }
+    return rows > resultRows || bytes > resultBytes;
   }
 
   #attach(subscriber: Subscriber, query: LiveQuery): void {
@@ -235,17 +370,13 @@ export class LiveQueries {
     this.#lingeringSinceMs.delete(query);
     this.#byKey.delete(query.key);
     this.#matcher.forget(query);
-    for (const view of query.views) this.views.release(view, query);
-    query.history.clear();
-    query.forgetValue();
+    this.#uncount(query);
+    for (const view of heldViewsOf(query)) this.views.release(view, query);
+    query.history.evict();
+    query.evict();
   }
 }
 
-function sizeOf(views: View[], ownBytes: number): { rows: number; bytes: number } {
-  const size = { rows: 0, bytes: ownBytes };
-  for (const view of views) {
-    size.rows += view.rowCount;
-    size.bytes += view.bytes;
-  }
-  return size;
+function heldViewsOf({ views, oversize }: LiveQuery): View[] {
+  return oversize?.witnesses ?? views;
 }

@@ -1,9 +1,11 @@
 import { diff } from "../../protocol/diff.ts";
 import type { PageWindow, Result } from "../../protocol/messages.ts";
+import { applyPatch, type Patch } from "../../protocol/patch.ts";
 import type { Principal } from "../../schema/register.ts";
+import { textHeapBytes } from "../../values/heap-bytes.ts";
 import type { Json } from "../../values/value.ts";
-import { History } from "./history.ts";
-import type { Memory } from "./memory.ts";
+import { History, type Fold } from "./history.ts";
+import type { LiveMemory } from "../memory/live-memory.ts";
 import { resultDigest } from "./result-digest.ts";
 import type { View } from "./view.ts";
 
@@ -17,6 +19,8 @@ export interface Subscriber {
   readonly identity: string;
   /** Whether internal queries are within reach. */
   readonly trusted: boolean;
+  /** Its first run may be what reset the store. */
+  isSuspect?: boolean;
   /** Which run it shares; set by `LiveQueries`. */
   query?: LiveQuery | undefined;
   /** Called whenever `query`, or its result, may have changed. */
@@ -24,7 +28,26 @@ export interface Subscriber {
 }
 
 /** A result is held as text and as a tree, which takes about twice as much. */
-const HELD_BYTES_PER_CHAR = 3;
+const HELD_BYTES_PER_TEXT_BYTE = 3;
+
+/** Rebuilds the result that the client holds, and compares that with the present one. */
+const netPatch: Fold = (entries, start) => {
+  const first = entries.findLastIndex(({ checkpoint }, at) => at <= start && checkpoint !== undefined);
+  const replay = (from: Json, begin: number, end?: number): Json =>
+    entries.slice(begin, end).reduce((value, { text }) => applyPatch(value, JSON.parse(text) as Patch), from);
+  const held = replay((JSON.parse(entries[first]!.checkpoint!) as { value: Json }).value, first, start);
+  const patch = diff(held, replay(held, start));
+  return patch ? JSON.stringify(patch) : "";
+};
+
+/** Views that are kept only to learn when a result that is too large has shrunk. */
+export interface Oversize {
+  /** Of the ranges that the handler returned. */
+  signature: string;
+  /** Enough of those ranges to pass the limit. */
+  witnesses: View[];
+  ownBytes: number;
+}
 
 /** The latest run of a query, shared by every subscriber to whom it applies. */
 export class LiveQuery {
@@ -32,6 +55,9 @@ export class LiveQuery {
   readonly subscribers = new Set<Subscriber>();
   readonly history: History;
   views: View[] = [];
+  oversize: Oversize | undefined;
+  /** What its dependencies and views count towards the store's subscriptions. */
+  countedBytes = 0;
   digest = "";
   bytes = 0;
   errorCode: string | undefined;
@@ -41,11 +67,11 @@ export class LiveQuery {
   /** The text of its `Result`. Under memory pressure only the digest is kept. */
   text: string | undefined;
   #value: Json | undefined;
-  readonly #memory: Memory;
+  readonly #memory: LiveMemory;
 
-  constructor(key: string, memory: Memory) {
+  constructor(key: string, memory: LiveMemory) {
     this.key = key;
-    this.history = new History(memory.histories);
+    this.history = new History(memory.histories, netPatch);
     this.#memory = memory;
   }
 
@@ -56,20 +82,20 @@ export class LiveQuery {
     const value = "value" in result ? result.value : undefined;
     if (digest !== this.digest) {
       const patch = this.#value === undefined || value === undefined ? undefined : diff(this.#value, value);
-      if (patch) this.history.add(this.digest, JSON.stringify(patch));
-      else this.history.clear();
+      if (patch) this.history.add(this.digest, JSON.stringify(patch), this.text);
+      else this.history.evict();
     }
     this.digest = digest;
     this.bytes = text.length;
     this.errorCode = "error" in result ? result.error.code : undefined;
     this.isStale = false;
     this.isTrue = value === true;
-    this.#memory.values.hold(this, text.length * HELD_BYTES_PER_CHAR);
+    this.#memory.values.hold(this, textHeapBytes(text) * HELD_BYTES_PER_TEXT_BYTE);
     this.text = text;
     this.#value = value;
   }
 
-  forgetValue(): void {
+  evict(): void {
     this.text = this.#value = undefined;
     this.#memory.values.release(this);
   }

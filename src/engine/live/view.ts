@@ -1,13 +1,14 @@
 import { walk, type RowSource } from "../../db/row-source.ts";
 import { rowOperationText } from "../../protocol/row-operations.ts";
 import { Digest } from "../../values/digest.ts";
+import { textHeapBytes } from "../../values/heap-bytes.ts";
 import { keyIn, narrow, rangeHolds, rangeThrough, reversed, viewIdOf } from "../../values/key-range.ts";
 import type { KeyRange } from "../../values/key-range.ts";
 import { KEY_END } from "../../values/key-order.ts";
 import type { RowChange, RowImage } from "../../values/row-image.ts";
 import { utf8Length } from "../../values/text.ts";
-import { History } from "./history.ts";
-import type { Memory } from "./memory.ts";
+import { History, type Fold } from "./history.ts";
+import type { LiveMemory } from "../memory/live-memory.ts";
 import { netOperations } from "./net-operations.ts";
 
 export interface ViewListener {
@@ -15,6 +16,17 @@ export interface ViewListener {
 }
 
 type Transition = { id: string; before: RowImage | undefined; after: RowImage | undefined };
+
+const fold: Fold = (entries, start) =>
+  netOperations(
+    entries
+      .slice(start)
+      .map(({ text }) => text)
+      .join(","),
+  );
+
+/** A refill larger than this is not held in memory to make a patch. */
+const LARGEST_REFILL_CHARS = 4 * 2 ** 20;
 
 /** A range kept current from the images of written rows. It holds no rows, only their count and digest. */
 export class View {
@@ -27,16 +39,16 @@ export class View {
   rowCount = 0;
   bytes = 0;
   readonly #source: RowSource;
-  readonly #memory: Memory;
+  readonly #memory: LiveMemory;
   #sum = new Digest();
   /** `undefined` until the rows have been read once. */
   #digest: string | undefined;
   #snapshot: string | undefined;
 
-  constructor(range: KeyRange, source: RowSource, memory: Memory) {
+  constructor(range: KeyRange, source: RowSource, memory: LiveMemory) {
     this.id = viewIdOf(range);
     this.range = this.stretch = range;
-    this.history = new History(memory.histories, netOperations);
+    this.history = new History(memory.histories, fold);
     this.#source = source;
     this.#memory = memory;
   }
@@ -50,19 +62,23 @@ export class View {
     return this.#digest as string;
   }
 
-  /** Reads the rows for the first time. `check` may throw to stop that, which leaves the view unloaded. */
+  /**
+   * Reads the rows. With `check`, which may throw to stop that and leave the view unloaded, their size is bounded,
+   * and they are kept as this round's snapshot.
+   */
   load(check?: () => void): void {
     this.#sum = new Digest();
     this.rowCount = this.bytes = 0;
     const texts: string[] = [];
     let last: RowImage | undefined;
     for (last of walk(this.#source, this.range)) {
-      texts.push(this.#count(last, 1));
+      const text = this.#count(last, 1);
+      if (check) texts.push(text);
       check?.();
     }
     this.#cover(last);
     this.#digest = this.#sum.toString();
-    this.#keepSnapshot(texts);
+    if (check) this.#keepSnapshot(texts);
   }
 
   /** The rows as wire text, joined by commas. Made once for every socket that needs it in a round. */
@@ -80,7 +96,7 @@ export class View {
       .join(",");
   }
 
-  forgetValue(): void {
+  evict(): void {
     this.#snapshot = undefined;
     this.#memory.snapshots.release(this);
   }
@@ -95,7 +111,12 @@ export class View {
         after: rangeHolds(this.stretch, after) ? after : undefined,
       });
     }
-    this.#fitToLimit(transitions);
+    const previous = this.digest;
+    if (!this.#fitToLimit(transitions)) {
+      this.load();
+      this.history.evict();
+      return this.#announce(previous);
+    }
     const operations: string[] = [];
     for (const transition of transitions.values()) {
       const { before, after } = transition;
@@ -106,15 +127,18 @@ export class View {
       if (before || after) operations.push(rowOperationText(transition));
     }
     if (operations.length === 0) return;
-    const previous = this.digest;
     this.#digest = this.#sum.toString();
-    this.forgetValue();
     this.history.add(previous, operations.join(","));
-    for (const listener of this.listeners) listener.viewChanged(this, previous);
+    this.#announce(previous);
   }
 
-  /** Drops the rows that were pushed out of a full window, or reads the ones that now fill it. */
-  #fitToLimit(transitions: Map<string, Transition>): void {
+  #announce(previousDigest: string): void {
+    this.evict();
+    for (const listener of this.listeners) listener.viewChanged(this, previousDigest);
+  }
+
+  /** Drops the rows that were pushed out of a full window, or reads the ones that now fill it. False if those are too large. */
+  #fitToLimit(transitions: Map<string, Transition>): boolean {
     const { range, stretch } = this;
     const { limit = Infinity } = range;
     let count = this.rowCount;
@@ -131,11 +155,17 @@ export class View {
       const beyond = range.descending
         ? { ...range, upper: stretch.lower }
         : { ...range, lower: stretch.upper };
-      const refill = this.#source.read(beyond, limit - count);
+      const refill: RowImage[] = [];
+      let chars = 0;
+      for (const row of walk(this.#source, { ...beyond, limit: limit - count })) {
+        if ((chars += row.storedText.length) > LARGEST_REFILL_CHARS) return false;
+        refill.push(row);
+      }
       this.#cover(refill.at(-1), count + refill.length);
       for (const row of refill)
         transitions.set(row.id, { id: row.id, before: transitions.get(row.id)?.before, after: row });
     }
+    return true;
   }
 
   #cover(last: RowImage | undefined, rowCount = this.rowCount): void {
@@ -154,7 +184,7 @@ export class View {
 
   #keepSnapshot(texts: string[]): string {
     const snapshot = texts.join(",");
-    this.#memory.snapshots.hold(this, snapshot.length);
+    this.#memory.snapshots.hold(this, textHeapBytes(snapshot));
     return (this.#snapshot = snapshot);
   }
 }

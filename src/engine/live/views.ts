@@ -5,18 +5,18 @@ import { rangeSignature, type KeyRange } from "../../values/key-range.ts";
 import type { RowChange } from "../../values/row-image.ts";
 import type { Core } from "../core.ts";
 import { rowsBilledTo } from "../trace/observer.ts";
-import type { Memory } from "./memory.ts";
+import type { LiveMemory } from "../memory/live-memory.ts";
 import { View } from "./view.ts";
 
 /** The store's views. Equal ranges are one view, whichever query returned them. */
 export class Views<Holder> {
   readonly #core: Core;
-  readonly #memory: Memory;
+  readonly #memory: LiveMemory;
   readonly #bySignature = new Map<string, View>();
   readonly #holders = new Map<View, Set<Holder>>();
   readonly #matcher = new Matcher<View>();
 
-  constructor(core: Core, memory: Memory) {
+  constructor(core: Core, memory: LiveMemory) {
     this.#core = core;
     this.#memory = memory;
   }
@@ -39,8 +39,8 @@ export class Views<Holder> {
     this.#holders.delete(view);
     this.#bySignature.delete(rangeSignature(view.range));
     this.#matcher.forget(view);
-    view.history.clear();
-    view.forgetValue();
+    view.history.evict();
+    view.evict();
   }
 
   load(view: View, check?: () => void): void {
@@ -51,7 +51,7 @@ export class Views<Holder> {
    * Finds the views that changes will affect, and returns the function that applies them after the commit.
    * A view restored from hibernation is first read here, while the rows are still as its clients have them.
    */
-  prepare(changes: RowChange[], onGrown: (holder: Holder) => void): () => void {
+  prepare(changes: RowChange[], onResized: (holder: Holder) => void): () => void {
     const affected = new Map<View, RowChange[]>();
     for (const change of changes) {
       this.#matcher.match(change, (view) => {
@@ -64,7 +64,7 @@ export class Views<Holder> {
       for (const [view, list] of affected) {
         const { bytes, rowCount } = view;
         this.#rewatching(view, () => view.apply(list));
-        if (view.bytes > bytes || view.rowCount > rowCount) this.#holders.get(view)?.forEach(onGrown);
+        if (view.bytes !== bytes || view.rowCount !== rowCount) this.#holders.get(view)?.forEach(onResized);
       }
     };
   }

@@ -115,9 +115,10 @@ function startingPoint(
 
 /** The bound that takes in `count` rows of `beyond`. With no row past those it is open, so new rows join. */
 function extend(reader: Reader, beyond: KeyRange, count: number): string {
-  const rows = [...reader.walk({ ...beyond, limit: count + 1 })];
-  if (rows.length <= count) return beyond.descending ? "" : KEY_END;
-  const last = rows[count - 1];
+  let last: RowImage | undefined;
+  let found = 0;
+  for (const image of reader.walk({ ...beyond, limit: count + 1 })) if (++found <= count) last = image;
+  if (found <= count) return beyond.descending ? "" : KEY_END;
   if (!last) return beyond.descending ? beyond.upper : beyond.lower;
   const taken = rangeThrough(beyond, keyIn(beyond, last));
   return beyond.descending ? taken.lower : taken.upper;

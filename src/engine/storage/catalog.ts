@@ -1,36 +1,20 @@
+import { PAGE_ROWS } from "../../db/row-source.ts";
 import type { Schema } from "../../schema/schema.ts";
-import type { IndexSpec, SearchIndexSpec, TableSpec } from "../../schema/table.ts";
+import type { SearchIndexSpec, TableSpec } from "../../schema/table.ts";
 import { fail } from "../../values/errors.ts";
 import { BY_ID, indexSignature, type KeyRange } from "../../values/key-range.ts";
+import type { Projection } from "../../values/row-image.ts";
 import { getField } from "../../values/value.ts";
 import type { Sql } from "../host.ts";
+import {
+  QUICK_SCAN_ROWS,
+  reconcileIndexes,
+  reconcileSearchIndexes,
+  searchSignature,
+} from "./reconcile-indexes.ts";
 import type { Records } from "./records.ts";
-import { createSearchTable } from "./search-index.ts";
-
-export interface Buildable {
-  readonly name: string;
-  /** While the index is being built: the rowid through which that is done. */
-  builtThrough?: number | undefined;
-}
-
-export interface StoredIndex extends IndexSpec, Buildable {
-  readonly column: string;
-  /** Some ids that shared a key when this unique index was built. */
-  duplicates?: string[][] | undefined;
-}
-
-export interface StoredSearchIndex extends SearchIndexSpec, Buildable {
-  readonly sqlName: string;
-}
-
-export interface StoredTable {
-  readonly name: string;
-  /** SQLite's names ignore case, and the app's do not. */
-  readonly sqlName: string;
-  keyColumnCount: number;
-  indexes: StoredIndex[];
-  searchIndexes: StoredSearchIndex[];
-}
+import { defaultsFor, projectionFor, type RowDefaults } from "./row-defaults.ts";
+import type { StoredIndex, StoredSearchIndex, StoredTable } from "./stored-table.ts";
 
 interface StoredCatalog {
   nextSerial: number;
@@ -43,23 +27,30 @@ interface CatalogPlace {
   namePrefix: string;
 }
 
-/** The platform allows 100 columns, and as many parameters. */
-const MAX_KEY_COLUMNS = 90;
-
-const describeIndex = (index: IndexSpec): string => JSON.stringify([index.name, index.fields, index.unique]);
-const describeSearch = (index: SearchIndexSpec): string =>
-  JSON.stringify([index.name, index.fields, index.filterFields]);
+/** The text of one page of rows. Parsed, and at two bytes a character, it takes a few times this. */
+const PAGE_CHARS = 2 ** 22;
+const SMALL_ROW_CHARS = PAGE_CHARS / PAGE_ROWS;
+/** Assumed of a table that is too long to measure at once. */
+const UNMEASURED_ROW_CHARS = 2 ** 17;
 
 /** Which SQLite tables and columns hold the app's tables and indexes. */
 export class Catalog {
   readonly #sql: Sql;
   readonly #records: Records;
   readonly #place: CatalogPlace;
+  readonly #schema: Schema;
+  readonly #projections = new WeakMap<StoredTable, Projection>();
   #nextSerial = 1;
   #tables = new Map<string, StoredTable>();
 
-  constructor(sql: Sql, records: Records, place: CatalogPlace = { record: "catalog", namePrefix: "" }) {
+  constructor(
+    sql: Sql,
+    records: Records,
+    schema: Schema,
+    place: CatalogPlace = { record: "catalog", namePrefix: "" },
+  ) {
     this.#place = place;
+    this.#schema = schema;
     this.#sql = sql;
     this.#records = records;
     this.reload();
@@ -93,7 +84,14 @@ export class Catalog {
       `CREATE TABLE ${sqlName} (id TEXT NOT NULL UNIQUE, sequence INTEGER NOT NULL,
        created_ms INTEGER NOT NULL, updated_ms INTEGER NOT NULL, value TEXT NOT NULL)`,
     );
-    const table = { name, sqlName, keyColumnCount: 0, indexes: [], searchIndexes: [] };
+    const table = {
+      name,
+      sqlName,
+      keyColumnCount: 0,
+      indexes: [],
+      searchIndexes: [],
+      largestRowChars: SMALL_ROW_CHARS,
+    };
     this.#tables.set(name, table);
     this.save();
     return table;
@@ -115,68 +113,72 @@ export class Catalog {
     this.save();
   }
 
+  /** How the running schema shows a table's rows. One that it does not declare is shown as stored. */
+  projectionOf(table: StoredTable): Projection | undefined {
+    let projection = this.#projections.get(table);
+    const validator = projection ? undefined : this.specOf(table.name)?.validator;
+    if (validator) this.#projections.set(table, (projection = projectionFor(validator, table.defaults)));
+    return projection;
+  }
+
+  specOf(table: string): TableSpec | undefined {
+    return getField(this.#schema.tables, table)?.spec;
+  }
+
+  pageRows(table: string): number {
+    return Math.ceil(PAGE_CHARS / (this.find(table)?.largestRowChars ?? SMALL_ROW_CHARS));
+  }
+
+  /** Call inside the transaction that writes a row. The figure only doubles, so it is seldom saved. */
+  noteRowChars(table: StoredTable, chars: number): void {
+    if (chars <= (table.largestRowChars ?? 0)) return;
+    table.largestRowChars = 2 ** Math.ceil(Math.log2(Math.max(chars, SMALL_ROW_CHARS)));
+    this.save();
+  }
+
   /** The index that serves a range, which may still be building; `undefined` for id order. */
-  indexFor({ table, index }: KeyRange): StoredIndex | undefined {
+  indexFor({ table, index }: Pick<KeyRange, "table" | "index">): StoredIndex | undefined {
     if (index.name === BY_ID.name) return undefined;
     const indexes = this.find(table)?.indexes ?? [];
     return (
       indexes.find(({ name }) => name === index.name) ??
+      indexes.find((stored) => indexSignature(stored) === indexSignature(index)) ??
       fail("invalid_argument", `The table "${table}" has no index ${indexSignature(index)}.`)
     );
   }
 
-  /** Brings the indexes in line with the schema. Rows are never touched, even if their table has left it. */
-  reconcile(schema: Schema): void {
+  searchIndexFor(table: StoredTable, index: SearchIndexSpec): StoredSearchIndex {
+    return table.searchIndexes.find((stored) => searchSignature(stored) === searchSignature(index))!;
+  }
+
+  /**
+   * Brings the tables in line with the schema. Rows are never touched, even if their table has left it. An import
+   * brings the `defaults` that its rows were read with.
+   */
+  reconcile(defaults: Record<string, RowDefaults> = {}): void {
     const before = JSON.stringify(this.tables);
-    for (const name of Object.keys(schema.tables)) if (!this.find(name)) this.create(name);
-    for (const table of this.tables) this.#reconcileTable(table, getField(schema.tables, table.name)?.spec);
+    for (const name of Object.keys(this.#schema.tables)) if (!this.find(name)) this.create(name);
+    for (const table of this.tables) {
+      const spec = this.specOf(table.name);
+      if (spec?.validator)
+        table.defaults = defaultsFor(spec.validator, table.defaults ?? getField(defaults, table.name));
+      if (table.largestRowChars === undefined) this.#measureRows(table);
+      reconcileIndexes(this.#sql, table, spec);
+      reconcileSearchIndexes(
+        this.#sql,
+        table,
+        spec,
+        () => `search_${this.#place.namePrefix}${this.#nextSerial++}`,
+      );
+    }
     if (JSON.stringify(this.tables) !== before) this.save();
   }
 
-  #reconcileTable(table: StoredTable, spec: TableSpec | undefined): void {
-    // An index that writes stop maintaining is dropped, so that it cannot come back stale.
-    const indexes = new Map(spec?.indexes.map((index) => [describeIndex(index), index]));
-    table.indexes = table.indexes.filter((index) => {
-      if (indexes.delete(describeIndex(index))) return true;
-      this.#sql.run(`DROP INDEX ${table.sqlName}_${index.column}`);
-      return false;
-    });
-    for (const index of indexes.values()) {
-      const column = this.#emptyColumn(table);
-      this.#sql.run(
-        `CREATE INDEX ${table.sqlName}_${column} ON ${table.sqlName} (${column}) WHERE ${column} IS NOT NULL`,
-      );
-      table.indexes.push({ ...index, column, builtThrough: 0 });
-    }
-
-    const searches = new Map(spec?.searchIndexes.map((index) => [describeSearch(index), index]));
-    table.searchIndexes = table.searchIndexes.filter((index) => {
-      if (searches.delete(describeSearch(index))) return true;
-      this.#sql.run(`DROP TABLE ${index.sqlName}`);
-      return false;
-    });
-    for (const index of searches.values()) {
-      const stored = {
-        ...index,
-        sqlName: `search_${this.#place.namePrefix}${this.#nextSerial++}`,
-        builtThrough: 0,
-      };
-      createSearchTable(this.#sql, stored);
-      table.searchIndexes.push(stored);
-    }
-  }
-
-  /** Adding a column is instant, while clearing one rewrites the table, so old ones are reused last. */
-  #emptyColumn(table: StoredTable): string {
-    if (table.keyColumnCount < MAX_KEY_COLUMNS) {
-      const column = `key_${++table.keyColumnCount}`;
-      this.#sql.run(`ALTER TABLE ${table.sqlName} ADD COLUMN ${column} TEXT`);
-      return column;
-    }
-    const column = Array.from({ length: MAX_KEY_COLUMNS }, (_, index) => `key_${index + 1}`).find(
-      (name) => !table.indexes.some((index) => index.column === name),
-    ) as string;
-    this.#sql.run(`UPDATE ${table.sqlName} SET ${column} = NULL WHERE ${column} IS NOT NULL`);
-    return column;
+  #measureRows(table: StoredTable): void {
+    const [bytes, isLong] = this.#sql.run<[number | null, number]>(
+      `SELECT max(octet_length(value)), EXISTS (SELECT 1 FROM ${table.sqlName} WHERE rowid > ${QUICK_SCAN_ROWS})
+       FROM ${table.sqlName} WHERE rowid <= ${QUICK_SCAN_ROWS}`,
+    )[0]!;
+    this.noteRowChars(table, Math.max(bytes ?? 1, isLong ? UNMEASURED_ROW_CHARS : 1));
   }
 }

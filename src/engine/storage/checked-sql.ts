@@ -1,4 +1,4 @@
-import { messageOf } from "../../values/errors.ts";
+import { fail, messageOf } from "../../values/errors.ts";
 import type { Sql, SqlValue } from "../host.ts";
 
 /** A failure of the platform, not of the app: it is retried, and never shown as a rejection. */
@@ -19,6 +19,9 @@ export class CheckedSql implements Sql {
     try {
       return this.#sql.run<Row>(statement, ...parameters);
     } catch (cause) {
+      // This one comes of the statement's own values, so it would never pass.
+      if (/too big|SQLITE_TOOBIG/.test(messageOf(cause)))
+        fail("limit_exceeded", "A value or key is too large for the database. Use a shorter one.");
       throw (this.lastFault = new StorageFault(messageOf(cause), { cause }));
     }
   }

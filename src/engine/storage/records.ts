@@ -54,6 +54,23 @@ export class Records {
     this.#sql.run("DELETE FROM tidewire_records WHERE key = ?", key);
   }
 
+  /** The UTF-8 size of a record, with any parts that a longer one has left. */
+  bytesOf(key: string): number {
+    const statement = "SELECT total(octet_length(text)) FROM tidewire_records WHERE key = ?";
+    return this.#sql.run<[number]>(statement, key)[0]![0];
+  }
+
+  /** The records whose key starts so and that are over a size, those that expire soonest first. */
+  largeOnes(keyPrefix: string, leastBytes: number): [key: string, bytes: number, expiresMs: number][] {
+    return this.#sql.run(
+      `SELECT key, total(octet_length(text)) AS bytes, max(expires_ms) AS expiry FROM tidewire_records
+       WHERE key >= ? AND key < ? GROUP BY key HAVING bytes > ? ORDER BY expiry`,
+      keyPrefix,
+      `${keyPrefix}\u{10ffff}`,
+      leastBytes,
+    );
+  }
+
   /** Reads the whole table, which costs far less than keeping an index on every write would. */
   deleteExpired(): void {
     this.#sql.run("DELETE FROM tidewire_records WHERE expires_ms < ?", this.#runtime.nowMs());

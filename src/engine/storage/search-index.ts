@@ -1,39 +1,60 @@
+import type { RangeKey } from "../../db/read-keys.ts";
+import { checkOptions } from "../../db/readable.ts";
 import type { SearchIndexSpec } from "../../schema/table.ts";
 import { fail } from "../../values/errors.ts";
 import { secureHash } from "../../values/ids.ts";
-import { componentKey, textKey } from "../../values/key-order.ts";
-import { fieldAt } from "../../values/key-range.ts";
+import { componentKey, KEY_END, textKey } from "../../values/key-order.ts";
+import { fieldAt, narrow, wholeIndex } from "../../values/key-range.ts";
 import type { RowImage } from "../../values/row-image.ts";
+import { utf8Length } from "../../values/text.ts";
 import { isPlainObject } from "../../values/value.ts";
 import type { Sql } from "../host.ts";
-import { wordsOf } from "./search-words.ts";
-import { imageOf, ROW_COLUMNS, type StoredRow } from "./stored-row.ts";
+import { foldText, wordsOf } from "./search-words.ts";
+import { PLATFORM_ROW_BYTES } from "./stored-row.ts";
 
 type SearchTable = SearchIndexSpec & { readonly sqlName: string };
 
 const MAX_SEARCH_WORDS = 32;
 const MAX_SEARCH_CHARS = 1024;
+/** Folding turns the ligature U+FDFA into this many bytes, and no character into more. */
+const MOST_BYTES_PER_CHAR = 33;
+const MEASURED_CHARS = 2 ** 14;
 
 /** A filter is a token of its own, so FTS5 applies it before ranking and before the limit. */
 function filterToken(field: string, value: unknown): string {
   return secureHash(field, componentKey(value, field));
 }
 
-function entryOf(
-  index: SearchIndexSpec,
-  image: RowImage | undefined,
-): [words: string, filters: string] | undefined {
-  if (!image) return undefined;
-  const texts = index.fields
-    .map((field) => fieldAt(image.row, field))
-    .filter((text) => typeof text === "string");
-  const filters = index.filterFields.flatMap((field) => {
-    const value = fieldAt(image.row, field);
-    return value === undefined || Array.isArray(value) || isPlainObject(value)
-      ? []
-      : filterToken(field, value);
-  });
-  return [texts.flatMap(wordsOf).join(" "), filters.join(" ")];
+function textsOf({ fields }: SearchIndexSpec, image: RowImage): string[] {
+  return fields.map((field) => fieldAt(image, field)).filter((text) => typeof text === "string");
+}
+
+function filterTokensOf({ filterFields }: SearchIndexSpec, image: RowImage): string {
+  return filterFields
+    .flatMap((field) => {
+      const value = fieldAt(image, field);
+      return value === undefined || Array.isArray(value) || isPlainObject(value)
+        ? []
+        : filterToken(field, value);
+    })
+    .join(" ");
+}
+
+/** A row within its own limit can still fold into more than SQLite takes. It is measured a piece at a time. */
+export function assertSearchable(table: string, index: SearchIndexSpec, image: RowImage): void {
+  if (image.text.length * index.fields.length * MOST_BYTES_PER_CHAR < PLATFORM_ROW_BYTES) return;
+  let bytes = 0;
+  for (const text of textsOf(index, image)) {
+    for (let start = 0; start < text.length; start += MEASURED_CHARS) {
+      bytes += utf8Length(wordsOf(text.slice(start, start + MEASURED_CHARS)).join(" ")) + 1;
+      if (bytes <= PLATFORM_ROW_BYTES) continue;
+      fail(
+        "limit_exceeded",
+        `The words of a row in the search index "${table}.${index.name}" take over ${PLATFORM_ROW_BYTES} bytes. Shorten its text.`,
+        { limit: "searchEntryBytes", maximum: PLATFORM_ROW_BYTES },
+      );
+    }
+  }
 }
 
 export function createSearchTable(sql: Sql, { sqlName }: SearchTable): void {
@@ -50,50 +71,77 @@ export function updateSearchEntry(
   index: SearchTable,
   { id, before, after }: { id: string; before: RowImage | undefined; after: RowImage | undefined },
 ): void {
-  const entry = entryOf(index, after);
-  if (String(entry) === String(entryOf(index, before))) return;
   const rowid = `(SELECT rowid FROM ${rowsTable} WHERE id = ?)`;
-  if (!entry) sql.run(`DELETE FROM ${index.sqlName} WHERE rowid = ${rowid}`, textKey(id));
-  else {
-    sql.run(
-      `INSERT OR REPLACE INTO ${index.sqlName} (rowid, words, filters) VALUES (${rowid}, ?, ?)`,
-      textKey(id),
-      ...entry,
-    );
-  }
+  if (!after) return void sql.run(`DELETE FROM ${index.sqlName} WHERE rowid = ${rowid}`, textKey(id));
+  const [texts, filters] = [textsOf(index, after), filterTokensOf(index, after)];
+  if (
+    before &&
+    textsOf(index, before).join(" ") === texts.join(" ") &&
+    filterTokensOf(index, before) === filters
+  )
+    return;
+  sql.run(
+    `INSERT OR REPLACE INTO ${index.sqlName} (rowid, words, filters) VALUES (${rowid}, ?, ?)`,
+    textKey(id),
+    texts.flatMap(wordsOf).join(" "),
+    filters,
+  );
 }
 
 function tooLong(limit: string, maximum: number, unit: string): never {
   fail("limit_exceeded", `A search has at most ${maximum} ${unit}. Use fewer.`, { limit, maximum });
 }
 
-export function searchRows(
-  sql: Sql,
-  rowsTable: string,
-  index: SearchTable,
-  { text, filter, limit }: { text: string; filter: Record<string, unknown>; limit: number },
-): RowImage[] {
+/** What a search asks for, checked. */
+export interface SearchTerms {
+  words: string[];
+  filter: [field: string, value: unknown][];
+}
+
+export function searchTerms(index: SearchIndexSpec, text: string, filter: unknown): SearchTerms {
   if (typeof text !== "string") fail("invalid_argument", "search takes the text to look for as a string.");
-  const filters = Object.entries(filter).flatMap(([field, value]) => {
-    if (!index.filterFields.includes(field)) {
+  for (const field of isPlainObject(filter) ? Object.keys(filter) : []) {
+    if (!index.filterFields.includes(field))
       fail("invalid_argument", `Add "${field}" to the filterFields of "${index.name}" to filter by it.`);
-    }
-    return value === undefined ? [] : ` AND filters : "${filterToken(field, value)}"`;
-  });
+  }
+  checkOptions("search: filter", filter, [...index.filterFields]);
   if (text.length > MAX_SEARCH_CHARS) tooLong("searchChars", MAX_SEARCH_CHARS, "characters");
   const words = wordsOf(text);
-  if (words.length === 0) return [];
   if (words.length > MAX_SEARCH_WORDS) tooLong("searchWords", MAX_SEARCH_WORDS, "words");
+  return { words, filter: Object.entries(filter as object).sort(([a], [b]) => (a < b ? -1 : 1)) };
+}
+
+/** Many live searches may test one written row, which is folded once. */
+const foldedTexts = new WeakMap<RowImage, { index: SearchIndexSpec; text: string }>();
+
+/**
+ * The rows that could be among a search's results. Its filter is a range of an index that is never stored, over
+ * the filter's fields, so the matcher finds the searches of a written row as it finds any other reader.
+ */
+export function searchKey(table: string, index: SearchIndexSpec, { words, filter }: SearchTerms): RangeKey {
+  const prefix = filter.map(([field, value]) => componentKey(value, field)).join("");
+  const all = wholeIndex(table, { name: index.name, fields: filter.map(([field]) => field) });
+  const tokens = words.flatMap((word) => word.split(/ +/));
+  function mayMatter(image: RowImage): boolean {
+    let folded = foldedTexts.get(image);
+    if (folded?.index !== index)
+      foldedTexts.set(image, (folded = { index, text: textsOf(index, image).map(foldText).join(" ") }));
+    return tokens.length > 0 && tokens.every((token) => folded.text.includes(token));
+  }
+  return { ...narrow(all, prefix, prefix + KEY_END), mayMatter };
+}
+
+/** The rowids of the matching rows, best first. */
+export function findMatches(
+  sql: Sql,
+  { sqlName }: SearchTable,
+  { words, filter }: SearchTerms,
+  limit: number,
+): number[] {
+  if (words.length === 0) return [];
+  const filters = filter.map(([field, value]) => ` AND filters : "${filterToken(field, value)}"`);
   // Words hold only letters, digits and marks, so nothing that a user types can end the quotes.
   const match = `words : (${words.map((word) => `"${word}"`).join(" ")} *)${filters.join("")}`;
-  const { sqlName } = index;
-  const found = sql.run<StoredRow>(
-    `SELECT ${ROW_COLUMNS} FROM (
-       SELECT rowid AS hit, bm25(${sqlName}, 1, 0) AS score FROM ${sqlName} WHERE ${sqlName} MATCH ?
-       ORDER BY score, hit DESC LIMIT ?
-     ) JOIN ${rowsTable} ON ${rowsTable}.rowid = hit ORDER BY score, hit DESC`,
-    match,
-    limit,
-  );
-  return found.map(imageOf);
+  const statement = `SELECT rowid FROM ${sqlName} WHERE ${sqlName} MATCH ? ORDER BY bm25(${sqlName}, 1, 0), rowid DESC LIMIT ?`;
+  return sql.run<[number]>(statement, match, limit).flat();
 }

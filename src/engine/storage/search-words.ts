@@ -20,16 +20,20 @@ const PLAIN_FORMS: Record<string, string> = {
 };
 const HAS_PLAIN_FORM = new RegExp(`[${Object.keys(PLAIN_FORMS).join("")}]`, "g");
 
-/**
- * Words without case or accents, which hold only letters, digits, marks and spaces. Scripts without spaces
- * give a token a character, to be matched as a phrase.
- */
-export function wordsOf(text: string): string[] {
-  const folded = text
+/** Text without case or accents. */
+export function foldText(text: string): string {
+  return text
     .normalize("NFKD")
     .replace(IGNORED, "")
     .normalize("NFC")
     .toLowerCase()
     .replace(HAS_PLAIN_FORM, (letter) => PLAIN_FORMS[letter] as string);
-  return (folded.match(WORD) ?? []).map((word) => word.replace(UNSPACED_LETTER, " $& ").trim());
+}
+
+/**
+ * Folded words, which hold only letters, digits, marks and spaces. Scripts without spaces give a token a
+ * character, to be matched as a phrase.
+ */
+export function wordsOf(text: string): string[] {
+  return (foldText(text).match(WORD) ?? []).map((word) => word.replace(UNSPACED_LETTER, " $& ").trim());
 }

@@ -1,24 +1,27 @@
 import { checkCount } from "../../db/readable.ts";
-import type { SearchOptions } from "../../db/reader.ts";
-import type { RowSource } from "../../db/row-source.ts";
+import type { Search, SearchOptions } from "../../db/reader.ts";
+import { PAGE_ROWS, type RowSource } from "../../db/row-source.ts";
+import type { RowStorage } from "../../db/transaction.ts";
 import { fail } from "../../values/errors.ts";
 import { KEY_END, textKey } from "../../values/key-order.ts";
 import { indexKey, type KeyRange } from "../../values/key-range.ts";
-import type { RowChange, RowImage } from "../../values/row-image.ts";
+import type { Projection, RowChange, RowImage } from "../../values/row-image.ts";
+import { utf8Length } from "../../values/text.ts";
 import type { Sql, SqlValue } from "../host.ts";
-import type { Buildable, Catalog, StoredTable } from "./catalog.ts";
-import { searchRows, updateSearchEntry } from "./search-index.ts";
-import { imageOf, ROW_COLUMNS, type StoredRow } from "./stored-row.ts";
+import type { Catalog } from "./catalog.ts";
+import { assertSearchable, findMatches, searchKey, searchTerms, updateSearchEntry } from "./search-index.ts";
+import { imageOf, PLATFORM_ROW_BYTES, ROW_COLUMNS, type StoredRow } from "./stored-row.ts";
+import type { Buildable, StoredTable } from "./stored-table.ts";
 
 const DEFAULT_SEARCH_ROWS = 20;
 
-function assertBuilt(table: string, index: Buildable | undefined): void {
-  if (index?.builtThrough === undefined) return;
-  fail("index_building", `The index "${index.name}" of "${table}" is still being built. Try again shortly.`);
+function assertBuilt(table: string, name: string, index: Buildable | undefined): void {
+  if (index?.builtThrough === undefined || index.hasAllKeys) return;
+  fail("index_building", `The index "${name}" of "${table}" is still being built. Try again shortly.`);
 }
 
 /** The committed rows of a store. */
-export class SqliteRows implements RowSource {
+export class SqliteRows implements RowSource, RowStorage {
   readonly #sql: Sql;
   readonly #catalog: Catalog;
 
@@ -34,12 +37,41 @@ export class SqliteRows implements RowSource {
       `SELECT ${ROW_COLUMNS} FROM ${stored.sqlName} WHERE id = ?`,
       textKey(id),
     );
-    return row && imageOf(row);
+    return row && imageOf(row, this.#catalog.projectionOf(stored));
   }
 
-  /** Apart from `read`, since the check of a unique index must use whatever is built so far. */
+  pageRows(table: string): number {
+    return Math.min(PAGE_ROWS, this.#catalog.pageRows(table));
+  }
+
+  projectionOf(table: string): Projection | undefined {
+    const stored = this.#catalog.find(table);
+    return stored && this.#catalog.projectionOf(stored);
+  }
+
   assertReadable(range: KeyRange): void {
-    assertBuilt(range.table, this.#catalog.indexFor(range));
+    assertBuilt(range.table, range.index.name, this.#catalog.indexFor(range));
+  }
+
+  assertStorable(table: string, image: RowImage): void {
+    const stored = this.#catalog.find(table);
+    for (const index of stored?.searchIndexes ?? []) assertSearchable(table, index, image);
+    // All the keys that a row can have take far less than half.
+    if (image.storedText.length * 3 < PLATFORM_ROW_BYTES / 2) return;
+    const texts = [
+      image.storedText,
+      textKey(image.id),
+      ...(stored?.indexes ?? []).map((index) => indexKey(index, image) ?? ""),
+    ];
+    if (texts.reduce((bytes, text) => bytes + utf8Length(text), 0) <= PLATFORM_ROW_BYTES) return;
+    fail(
+      "limit_exceeded",
+      `A row of "${table}" and its index keys take over ${PLATFORM_ROW_BYTES} bytes. Split it.`,
+      {
+        limit: "storedRowBytes",
+        maximum: PLATFORM_ROW_BYTES,
+      },
+    );
   }
 
   read(range: KeyRange, count: number): RowImage[] {
@@ -57,21 +89,50 @@ export class SqliteRows implements RowSource {
       ...(idStart === undefined ? [] : [idStart, idStart + KEY_END]),
       count,
     );
-    return rows.map(imageOf);
+    const projection = this.#catalog.projectionOf(stored);
+    return rows.map((row) => imageOf(row, projection));
   }
 
-  search(table: string, name: string, text: string, options: SearchOptions): RowImage[] {
-    const stored = this.#catalog.find(table);
-    const index = stored?.searchIndexes.find((each) => each.name === name);
-    if (!stored || !index) {
+  /** The next page of rows in the order of their insertion, for background work that passes over a table. */
+  pageAfter(table: StoredTable, rowid: number): { rowid: number; image: RowImage }[] {
+    const projection = this.#catalog.projectionOf(table);
+    return this.#sql
+      .run<[...StoredRow, number]>(
+        `SELECT ${ROW_COLUMNS}, rowid FROM ${table.sqlName} WHERE rowid > ? ORDER BY rowid LIMIT ?`,
+        rowid,
+        this.pageRows(table.name),
+      )
+      .map((row) => ({ rowid: row[5], image: imageOf(row, projection) }));
+  }
+
+  search(table: string, name: string, text: string, options: SearchOptions): Search {
+    const index =
+      this.#catalog.specOf(table)?.searchIndexes.find((each) => each.name === name) ??
       fail(
         "invalid_argument",
         `The table "${table}" has no search index "${name}". Declare it with .searchIndex().`,
       );
-    }
-    assertBuilt(table, index);
+    const terms = searchTerms(index, text, options.filter === undefined ? {} : options.filter);
     const limit = checkCount(options.limit ?? DEFAULT_SEARCH_ROWS, "search: limit");
-    return searchRows(this.#sql, stored.sqlName, index, { text, filter: options.filter ?? {}, limit });
+    const stored = this.#catalog.find(table)!;
+    const storedIndex = this.#catalog.searchIndexFor(stored, index);
+    assertBuilt(table, name, storedIndex);
+    return {
+      key: searchKey(table, index, terms),
+      run: () => this.#rowsAt(stored, findMatches(this.#sql, storedIndex, terms, limit)),
+    };
+  }
+
+  *#rowsAt(table: StoredTable, rowids: number[]): Generator<RowImage> {
+    const [projection, pageRows] = [this.#catalog.projectionOf(table), this.pageRows(table.name)];
+    for (let start = 0; start < rowids.length; start += pageRows) {
+      const rows = this.#sql.run<StoredRow>(
+        `SELECT ${ROW_COLUMNS} FROM (SELECT key AS place, value AS hit FROM json_each(?))
+         JOIN ${table.sqlName} ON ${table.sqlName}.rowid = hit ORDER BY place`,
+        JSON.stringify(rowids.slice(start, start + pageRows)),
+      );
+      for (const row of rows) yield imageOf(row, projection);
+    }
   }
 
   /** Call inside a transaction. */
@@ -84,7 +145,8 @@ export class SqliteRows implements RowSource {
 
   #put(table: StoredTable, before: RowImage | undefined, after: RowImage): void {
     const columns = ["sequence", "created_ms", "updated_ms", "value"];
-    const values: SqlValue[] = [after.sequence, after.createdMs, after.updatedMs, after.text];
+    const values: SqlValue[] = [after.sequence, after.createdMs, after.updatedMs, after.storedText];
+    this.#catalog.noteRowChars(table, after.storedText.length);
     for (const index of table.indexes) {
       const key = indexKey(index, after);
       // Naming a key column bills a row even when its value stays the same.

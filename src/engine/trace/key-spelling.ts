@@ -11,6 +11,8 @@ const END_OF_TEXT = "\u0001";
 const HEX_DIGITS = 16;
 const SIGN_BIT = 1n << 63n;
 const CONSTANTS: Record<string, string> = { a: "null", b: "false", c: "true" };
+/** A tag alone is the edge of its type, where a bound on one side only is closed on the other. */
+const TYPE_NAMES: Record<string, string> = { d: "bigint", e: "number", f: "date", g: "string", h: "bytes" };
 
 export function shortened(text: string): string {
   return text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}…` : text;
@@ -32,6 +34,7 @@ function takeComponent(key: string): [spelling: string, rest: string] {
     if (tag === "d") return [`${BigInt(`0x${hex}`) + INT64_MIN}n`, rest];
     return [String(tag === "e" ? numberOf(hex) : new Date(numberOf(hex)).toJSON()), rest];
   }
+  if (key.length === 1 && tag in TYPE_NAMES) return [`<any ${TYPE_NAMES[tag]}>`, ""];
   const end = key.indexOf(END_OF_TEXT);
   const [body, rest] = end < 0 ? [key.slice(1), ""] : [key.slice(1, end), key.slice(end + 1)];
   // A string with no end is the prefix of a scan.
@@ -61,6 +64,7 @@ function spellKey({ fields }: IndexShape, key: string): { values: string; isPast
 export function spellReadKey(key: ReadKey): string {
   if ("id" in key) return shortened(`document:${key.table}:${key.id}`);
   const { table, index, lower, upper } = key;
+  if (key.mayMatter) return shortened(`search:${table}:${index.name}:${spellKey(index, lower).values}`);
   if (index.fields.length === 0 && lower === "" && upper === KEY_END) return `table:${table}`;
   const [from, to] = [spellKey(index, lower), spellKey(index, upper)];
   const start = `index:${table}:${index.name}`;
@@ -81,5 +85,11 @@ export function spellWriteKey({ table, id, before, after }: RowChange, readKey: 
 
 /** A read with a limit may also cover its table, but only for as long as that is small. */
 export function isWholeTable(key: ReadKey): boolean {
-  return !("id" in key) && key.lower === "" && key.upper === KEY_END && (key.limit ?? Infinity) === Infinity;
+  return (
+    !("id" in key) &&
+    !key.mayMatter &&
+    key.lower === "" &&
+    key.upper === KEY_END &&
+    (key.limit ?? Infinity) === Infinity
+  );
 }

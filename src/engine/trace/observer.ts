@@ -44,6 +44,7 @@ export function rowsBilledTo(
 ): RowSource {
   const { rows } = core;
   return {
+    pageRows: (table) => rows.pageRows(table),
     get: (table, id) =>
       core.observer ? core.observer.billing(path, () => rows.get(table, id)) : rows.get(table, id),
     read: (range, count) =>

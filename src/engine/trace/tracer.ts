@@ -58,7 +58,7 @@ export class Tracer implements Observer {
   buffered(changes: readonly RowChange[]): void {
     if (!this.#running || changes.length === 0) return;
     const { path, principalId } = this.#running;
-    for (const { after } of changes) this.ledger.of(path).storedBytes += utf8Length(after?.text ?? "");
+    for (const { after } of changes) this.ledger.of(path).storedBytes += utf8Length(after?.storedText ?? "");
     this.writes.buffer(path, principalId, changes);
   }
 

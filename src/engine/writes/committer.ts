@@ -1,11 +1,14 @@
 import { Overlay } from "../../db/overlay.ts";
 import { Invocation } from "../../values/ids.ts";
+import { exceeded } from "../../values/limits.ts";
 import type { RowChange } from "../../values/row-image.ts";
 import type { Alarm } from "../background/alarm.ts";
 import { JobTable } from "../background/job-table.ts";
 import type { JobWrite } from "../background/scheduler.ts";
 import type { Core } from "../core.ts";
+import { MemoryPool } from "../memory/allowance.ts";
 import { Head, type ExpiringRecord, type Totals } from "./head.ts";
+import { isResultKey, measureKept, putCounted, trimOutcomes, type KeptBytes } from "./kept-bytes.ts";
 import { RecentRows } from "./recent-rows.ts";
 
 /** Mutations that have run and will reach the disk together, or not at all. */
@@ -18,6 +21,8 @@ export interface Batch {
   readonly listeners: ((committed: boolean) => void)[];
   sequence: number;
   liveBytes: number;
+  /** Of the jobs that it schedules. */
+  jobBytes: number;
   /** Roughly what the batch holds in memory. */
   heldBytes: number;
 }
@@ -42,7 +47,10 @@ export class Committer {
     this.#core = core;
     this.#alarm = alarm;
     this.#publish = publish;
-    this.#recentRows = new RecentRows(core.rows, core.limits.memoryBytes / 12);
+    this.#recentRows = new RecentRows(
+      core.rows,
+      core.resident.open("rows", MemoryPool, core.limits.memoryBytes / 12),
+    );
     this.jobs = new JobTable(core.sql);
     this.head = Head.read(core.records);
     this.sequenceAtWaking = this.head.sequence;
@@ -51,6 +59,25 @@ export class Committer {
 
   get isBatchFull(): boolean {
     return this.batch.heldBytes >= FULL_BATCH_BYTES;
+  }
+
+  /** What counts towards `liveDataBytes` besides rows, with the batch. */
+  get keptBytes(): number {
+    const { jobs, outcomes, results } = this.head.kept;
+    return this.batch.jobBytes + jobs + outcomes + results;
+  }
+
+  /** Whatever adds nothing passes even in a full store, so that room can be made. */
+  assertRoomFor(growthBytes: number): void {
+    const { limits } = this.#core;
+    if (growthBytes <= 0 || this.batch.liveBytes + this.keptBytes + growthBytes <= limits.liveDataBytes)
+      return;
+    exceeded(
+      "liveDataBytes",
+      limits,
+      "The store's data",
+      "Delete rows, cancel jobs, or split the app over more stores.",
+    );
   }
 
   /** For a mutation that no client queued. The sequence orders its ids among those of the same millisecond. */
@@ -87,18 +114,20 @@ export class Committer {
     this.#transaction(() => {
       write(this.jobs);
       this.#alarm.update();
+      const jobs = this.jobs.takeGrowthBytes();
+      return jobs === 0 ? this.head : this.#writeHead(this.head, new Map(), { jobs, results: 0 });
     });
   }
 
   /** Lets `work` change anything, in one transaction that nobody is told of. The batch must be empty. */
   rewrite(work: () => Totals): void {
-    let { head } = this;
-    this.#recentRows.clear();
+    this.#recentRows.evict();
     this.#transaction(() => {
-      head = head.writeNext(this.#core.records, work(), new Map(), this.#core.runtime.nowMs());
+      const head = this.#writeHead(work(), new Map(), "unknown");
+      this.jobs.rewindCursors();
       this.#alarm.update();
+      return head;
     });
-    this.head = head;
     this.discard();
   }
 
@@ -134,27 +163,62 @@ export class Committer {
   #write(batch: Batch, changes: RowChange[]): void {
     const { records, runtime } = this.#core;
     const rows = this.#core.observer ?? this.#core.rows;
-    let { head } = this;
     this.#transaction(() => {
       for (const change of changes) rows.write(change);
-      for (const [key, { value, expiresMs }] of batch.records) records.put(key, value, expiresMs);
+      let results = 0;
+      for (const [key, record] of batch.records) {
+        if (isResultKey(key)) results += putCounted(records, key, record);
+        else records.put(key, record.value, record.expiresMs);
+      }
       for (const write of batch.jobWrites) write(this.jobs);
       if (batch.jobWrites.length > 0) this.#alarm.update();
-      const nowMs = runtime.nowMs();
-      if (batch.sequence !== head.sequence || batch.clientRecords.size > 0 || head.isSweepDue(nowMs))
-        head = head.writeNext(records, batch, batch.clientRecords, nowMs);
+      const growth = { jobs: this.jobs.takeGrowthBytes(), results };
+      const { head } = this;
+      const isHeadSame =
+        batch.sequence === head.sequence &&
+        batch.clientRecords.size + growth.results === 0 &&
+        growth.jobs === 0;
+      return isHeadSame && !head.isSweepDue(runtime.nowMs())
+        ? head
+        : this.#writeHead(batch, batch.clientRecords, growth);
     });
-    this.head = head;
     this.#recentRows.committed(changes);
   }
 
-  #transaction(work: () => void): void {
+  #writeHead(
+    totals: Totals,
+    clientRecords: Batch["clientRecords"],
+    growth: { jobs: number; results: number } | "unknown",
+  ): Head {
+    const { records, runtime, limits } = this.#core;
+    const settleKept = (counted: KeptBytes, isSwept: boolean): KeptBytes => {
+      const kept =
+        isSwept || growth === "unknown"
+          ? measureKept(records, this.jobs)
+          : {
+              ...counted,
+              jobs: Math.max(0, counted.jobs + growth.jobs),
+              results: counted.results + growth.results,
+            };
+      if (kept.outcomes > limits.outcomeBytes) kept.outcomes = trimOutcomes(records, limits.outcomeBytes);
+      return kept;
+    };
+    return this.head.writeNext(records, { totals, clientRecords, settleKept }, runtime.nowMs());
+  }
+
+  /** `work` gives the head that holds if it commits. */
+  #transaction(work: () => Head): void {
+    let { head } = this;
+    // Whatever is left over is of crons, which count for nothing, or of a transaction that rolled back.
+    this.jobs.takeGrowthBytes();
     try {
-      this.#core.sql.transaction(work);
+      this.#core.sql.transaction(() => void (head = work()));
     } catch (error) {
       this.#alarm.forget();
+      this.jobs.rewindCursors();
       throw error;
     }
+    this.head = head;
   }
 
   #emptyBatch(): Batch {
@@ -168,6 +232,7 @@ export class Committer {
       listeners: [],
       sequence,
       liveBytes,
+      jobBytes: 0,
       heldBytes: 0,
     };
   }

@@ -1,11 +1,12 @@
 import { DAY_MS } from "../../values/runtime.ts";
+import { utf8Length } from "../../values/text.ts";
 import type { Records } from "../storage/records.ts";
+import { LARGE_RECORD_BYTES, putCounted, type KeptBytes } from "./kept-bytes.ts";
 
 /** What the head may carry for clients that have written lately, and for all when none has. */
 const BUSY_CHARS = 16_384;
 const QUIET_CHARS = 2048;
 const LATELY_MS = 10_000;
-const LARGEST_CARRIED_CHARS = 4096;
 
 export interface Totals {
   sequence: number;
@@ -24,7 +25,16 @@ interface CarriedRecord extends ExpiringRecord {
 
 interface StoredHead extends Totals {
   sweptAtMs: number;
+  kept?: KeptBytes;
   carried?: [key: string, value: unknown, expiresMs: number][];
+}
+
+/** What a commit changes in the head. */
+export interface HeadChange {
+  totals: Totals;
+  clientRecords: ReadonlyMap<string, ExpiringRecord>;
+  /** Given the figures with this commit's client records counted, it gives the final ones. */
+  settleKept: (kept: KeptBytes, isSwept: boolean) => KeptBytes;
 }
 
 function toCarry(key: string, { value, expiresMs }: ExpiringRecord, writtenAtMs: number): CarriedRecord {
@@ -38,23 +48,37 @@ function toCarry(key: string, { value, expiresMs }: ExpiringRecord, writtenAtMs:
 export class Head implements Totals {
   readonly sequence: number;
   readonly liveBytes: number;
+  readonly kept: KeptBytes;
   readonly sweptAtMs: number;
   /** Oldest first. */
   readonly carried: ReadonlyMap<string, CarriedRecord>;
 
-  private constructor({ sequence, liveBytes }: Totals, sweptAtMs: number, carried: Head["carried"]) {
+  private constructor(
+    { sequence, liveBytes }: Totals,
+    kept: KeptBytes,
+    sweptAtMs: number,
+    carried: Head["carried"],
+  ) {
     this.sequence = sequence;
     this.liveBytes = liveBytes;
+    this.kept = kept;
     this.sweptAtMs = sweptAtMs;
     this.carried = carried;
   }
 
   static read(records: Records): Head {
-    const stored = records.get<StoredHead>("head") ?? { sequence: 0, liveBytes: 0, sweptAtMs: 0 };
+    const stored: StoredHead = records.get<StoredHead>("head") ?? { sequence: 0, liveBytes: 0, sweptAtMs: 0 };
     const carried = new Map<string, CarriedRecord>();
     for (const [key, value, expiresMs] of stored.carried ?? [])
       carried.set(key, toCarry(key, { value, expiresMs }, 0));
-    return new Head(stored, stored.sweptAtMs, carried);
+    // Without the figures, the next commit sweeps, and so counts them.
+    const { kept } = stored;
+    return new Head(
+      stored,
+      kept ?? { jobs: 0, outcomes: 0, results: 0 },
+      kept ? stored.sweptAtMs : 0,
+      carried,
+    );
   }
 
   isSweepDue(nowMs: number): boolean {
@@ -62,18 +86,19 @@ export class Head implements Totals {
   }
 
   /** Stores the next head, and every record that it will not carry. Call inside a transaction. */
-  writeNext(
-    records: Records,
-    totals: Totals,
-    clientRecords: ReadonlyMap<string, ExpiringRecord>,
-    nowMs: number,
-  ): Head {
+  writeNext(records: Records, { totals, clientRecords, settleKept }: HeadChange, nowMs: number): Head {
     const carried = new Map(this.carried);
+    let outcomeBytes = this.kept.outcomes;
     for (const [key, record] of clientRecords) {
+      // A large record that this one replaces must go now, since it holds results that nobody needs.
+      const earlierBytes = carried.delete(key) ? 0 : records.bytesOf(key);
+      if (earlierBytes > LARGE_RECORD_BYTES) {
+        records.delete(key);
+        outcomeBytes = Math.max(0, outcomeBytes - earlierBytes);
+      }
       const next = toCarry(key, record, nowMs);
-      carried.delete(key);
-      if (next.text.length <= LARGEST_CARRIED_CHARS) carried.set(key, next);
-      else records.put(key, record.value, record.expiresMs);
+      if (utf8Length(next.text) <= LARGE_RECORD_BYTES) carried.set(key, next);
+      else outcomeBytes += putCounted(records, key, record);
     }
     let chars = 0;
     for (const { text } of carried.values()) chars += text.length;
@@ -91,10 +116,12 @@ export class Head implements Totals {
     if (isSweepDue) records.deleteExpired();
     const sweptAtMs = isSweepDue ? nowMs : this.sweptAtMs;
     const { sequence, liveBytes } = totals;
+    const kept = settleKept({ ...this.kept, outcomes: outcomeBytes }, isSweepDue);
+    const keptText = `{"jobs":${kept.jobs},"outcomes":${kept.outcomes},"results":${kept.results}}`;
     records.putText(
       "head",
-      `{"sequence":${sequence},"liveBytes":${liveBytes},"sweptAtMs":${sweptAtMs},"carried":[${texts.join(",")}]}`,
+      `{"sequence":${sequence},"liveBytes":${liveBytes},"kept":${keptText},"sweptAtMs":${sweptAtMs},"carried":[${texts.join(",")}]}`,
     );
-    return new Head(totals, sweptAtMs, carried);
+    return new Head(totals, kept, sweptAtMs, carried);
   }
 }

@@ -1,14 +1,12 @@
+import { CallWatch, isUnexplained } from "../../db/call-watch.ts";
 import { runMutation } from "../../db/run-mutation.ts";
 import { Transaction } from "../../db/transaction.ts";
 import type { Result } from "../../protocol/messages.ts";
 import type { FunctionDefinition } from "../../schema/function-types.ts";
 import type { Principal } from "../../schema/register.ts";
-import { AppError, TidewireError } from "../../values/errors.ts";
 import type { Invocation } from "../../values/ids.ts";
-import { exceeded } from "../../values/limits.ts";
 import type { RowChange } from "../../values/row-image.ts";
 import type { Json } from "../../values/value.ts";
-import type { WireError } from "../../values/wire-error.ts";
 import { createScheduler, type JobWrite } from "../background/scheduler.ts";
 import type { Core } from "../core.ts";
 import { bufferFileWrites } from "../files/file-writes.ts";
@@ -28,18 +26,11 @@ interface MutationCall extends Call {
   invocation: Invocation;
   /** A body to run in place of the function at `path`, which then only names it in logs. */
   unmounted?: Pick<FunctionDefinition, "handler">;
+  /** For a migration. */
+  readsAsStored?: boolean;
   /** Someone is waiting and will decide whether to retry, so `index_building` is thrown for them to see. */
   hasCaller?: boolean;
 }
-
-/** The first attempt is not recorded, so this many more make three. */
-export const MAX_RECORDED_ATTEMPTS = 2;
-
-export const KEEPS_RESETTING: WireError = {
-  code: "internal",
-  message:
-    "The store was reset each time that this ran, so it was given up. It may use too much memory or CPU.",
-};
 
 /** Roughly what holding a change costs besides its text. */
 const CHANGE_OVERHEAD_BYTES = 256;
@@ -64,35 +55,44 @@ export function mutate(core: Core, committer: Committer, call: MutationCall): Pr
 async function runIntoBatch(
   core: Core,
   committer: Committer,
-  { path, args, principal, clientId, trusted, invocation, unmounted, hasCaller }: MutationCall,
+  call: MutationCall,
+  isSecondTry = false,
 ): Promise<Result | "retry"> {
+  const { path, args, principal, clientId, trusted, invocation, unmounted, readsAsStored, hasCaller } = call;
   const { batch } = committer;
   const { limits, sql } = core;
   const earlierFault = sql.lastFault;
   const nowMs = core.runtime.nowMs();
-  const transaction = new Transaction({
-    schema: core.app.schema,
-    limits,
-    source: batch.rows,
-    assertReadable: core.reading.assertReadable,
-    rowLimit: "mutationRowsRead",
-    untracked: true,
-    onLateUse: (error) => core.report(error, path),
-    nowMs,
-    sequence: batch.sequence + 1,
-    nextRowId: (table) => invocation.nextRowId(table),
-  });
+  const calls = new CallWatch(core.runtime, (error) => core.report(error, path));
+  const transaction = new Transaction(
+    {
+      schema: core.app.schema,
+      limits,
+      source: batch.rows,
+      storage: core.rows,
+      assertReadable: core.reading.assertReadable,
+      rowLimit: "mutationRowsRead",
+      untracked: true,
+      readsAsStored,
+      nowMs,
+      sequence: batch.sequence + 1,
+      nextRowId: (table) => invocation.nextRowId(table),
+    },
+    calls,
+  );
   const jobWrites: JobWrite[] = [];
+  let jobBytes = 0;
   const scheduler = createScheduler(
     core,
     () => nowMs,
     (write, bytes) => {
-      transaction.assertOpen();
+      calls.assertOpen();
       transaction.countBytes(bytes);
       jobWrites.push(write);
+      jobBytes += bytes;
     },
   );
-  const fileWrites = bufferFileWrites(core, batch, { principal, clientId }, transaction);
+  const fileWrites = bufferFileWrites(core, batch, { principal, clientId }, calls);
   try {
     const fn = (unmounted as FunctionDefinition | undefined) ?? core.findFunction(path, "mutation", trusted);
     const { storeId } = core.host;
@@ -101,6 +101,8 @@ async function runIntoBatch(
         fn,
         args: core.admitArguments(args),
         transaction,
+        calls,
+        scrutiny: "all",
         invocation,
         principal,
         storeId,
@@ -114,28 +116,28 @@ async function runIntoBatch(
     sql.throwFaultSince(earlierFault);
     const changes = transaction.overlay.list();
     const growth = growthBytes(changes);
-    if (growth > 0 && batch.liveBytes + growth > limits.liveDataBytes) {
-      exceeded(
-        "liveDataBytes",
-        limits,
-        "The store's data",
-        "Delete rows, or split the app over more stores.",
-      );
+    committer.assertRoomFor(growth + jobBytes);
+    for (const change of changes) {
+      batch.rows.apply(change);
+      batch.heldBytes += CHANGE_OVERHEAD_BYTES + (change.before?.storedText.length ?? 0);
     }
-    for (const change of changes) batch.rows.apply(change);
-    batch.jobWrites.push(...jobWrites);
+    for (const write of jobWrites) batch.jobWrites.push(write);
     fileWrites.addToBatch();
     if (changes.length > 0) batch.sequence++;
     batch.liveBytes += growth;
-    batch.heldBytes += transaction.bytesWritten + changes.length * CHANGE_OVERHEAD_BYTES;
+    batch.jobBytes += jobBytes;
+    batch.heldBytes += transaction.bytesWritten;
     core.observer?.buffered(changes);
     return { value };
   } catch (error) {
-    if (sql.lastFault !== earlierFault) core.report(sql.lastFault, path);
-    const isBuilding =
-      error instanceof TidewireError && !(error instanceof AppError) && error.code === "index_building";
-    if (isBuilding && hasCaller) throw error;
-    const isPassing = sql.lastFault !== earlierFault || isBuilding;
-    return isPassing ? "retry" : { error: core.errorForCaller(error, path) };
+    if (sql.lastFault !== earlierFault) {
+      core.report(sql.lastFault, path);
+      return "retry";
+    }
+    if (calls.passingError && hasCaller) throw error;
+    if (calls.passingError) return "retry";
+    if (isSecondTry || !isUnexplained(error)) return { error: core.errorForCaller(error, path) };
+    invocation.restart();
+    return runIntoBatch(core, committer, call, true);
   }
 }

@@ -1,24 +1,15 @@
 import type { Push, PushedMutation, WireOutcome } from "../../protocol/messages.ts";
 import type { Principal } from "../../schema/register.ts";
-import { Invocation } from "../../values/ids.ts";
-import { DAY_MS } from "../../values/runtime.ts";
+import { Invocation, type MutationIdentity } from "../../values/ids.ts";
 import type { Core } from "../core.ts";
+import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS } from "../reset-watch.ts";
+import { CLIENT_RECORD_MS, clientKey, withoutResults, type ClientRecord } from "./client-record.ts";
 import type { Committer } from "./committer.ts";
-import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS, mutate } from "./mutate.ts";
+import { mutate } from "./mutate.ts";
 import { upgradeMutation } from "./upgrade.ts";
 
-export const CLIENT_RECORD_MS = 90 * DAY_MS;
 /** Past this a push is cut short, which bounds the outcomes that are kept and sent. */
 const OUTCOME_CHARS = 2 ** 20;
-
-/** What makes a client's mutations take effect once each. */
-interface ClientRecord {
-  lastId: number;
-  /** Of mutations that the client has not yet acknowledged. */
-  outcomes: WireOutcome[];
-  /** How often the next mutation has been started since a reset, and in which life of the object last. */
-  attempts?: { id: number; count: number; wokeAtMs?: number };
-}
 
 export interface PushAnswer {
   outcomes: WireOutcome[];
@@ -31,10 +22,6 @@ export interface PushSender {
   /** Takes one mutation from the sender's allowance; gives how long to wait if there is none. */
   waitForAllowanceMs(): number;
   answer(answer: PushAnswer): void;
-}
-
-export function clientKey(kind: string, principal: Principal | null, id: string): string {
-  return JSON.stringify([kind, principal?.id ?? null, id]);
 }
 
 const FAULT_RETRY_MS = 250;
@@ -90,8 +77,13 @@ export async function runPush(
       break;
     }
     const attempts = resetsDuring(core, mutation, stored);
-    if (mayHaveResetStore(core, mutation) && attempts < MAX_RECORDED_ATTEMPTS) {
-      save({ id: mutation.id, count: attempts + 1, wokeAtMs: core.wokeAtMs });
+    const isSuspect = mayHaveResetStore(core, mutation) && attempts < MAX_RECORDED_ATTEMPTS;
+    if (isSuspect) await core.resets.coverRound();
+    const lastResetMs = isSuspect ? core.resets.lastResetMs : undefined;
+    if (isSuspect && (lastResetMs !== undefined || attempts > 0)) {
+      // If it had been sent by the time of that reset, it was among the suspects then.
+      const wasSuspect = core.runtime.nowMs() - mutation.sentAgoMs! <= (lastResetMs ?? -Infinity);
+      save({ id: mutation.id, count: Math.max(attempts, Number(wasSuspect)) + 1, wokeAtMs: core.wokeAtMs });
       if (!commit()) return giveUp();
       isAttemptRecorded = true;
       await core.host.sync();
@@ -113,6 +105,20 @@ export async function runPush(
   });
   // So that a reset in some later task is not counted against this mutation.
   if (isAttemptRecorded && committer.commit()) await core.host.sync();
+}
+
+/** Frees the room that a client's outcomes take, once it has said that it has them. */
+export function forgetOutcomes(
+  committer: Committer,
+  principal: Principal | null,
+  received: MutationIdentity,
+): void {
+  const key = clientKey("client", principal, received.clientId);
+  const record = committer.getClientRecord<ClientRecord>(key);
+  if (!record) return;
+  const smaller = withoutResults(record, received.id);
+  if (JSON.stringify(smaller).length < JSON.stringify(record).length)
+    committer.putClientRecord(key, smaller, CLIENT_RECORD_MS);
 }
 
 /** An attempt in this same life of the object did not reset it: a fault kept its record from being cleared. */

@@ -1,7 +1,10 @@
 import type { RowSource } from "../../db/row-source.ts";
 import { RowMap } from "../../values/collections.ts";
+import { textHeapBytes } from "../../values/heap-bytes.ts";
 import type { KeyRange } from "../../values/key-range.ts";
 import { RowImage, type RowChange } from "../../values/row-image.ts";
+import type { Evictable, MemoryPool } from "../memory/allowance.ts";
+import type { SqliteRows } from "../storage/sqlite-rows.ts";
 
 /** Roughly what holding a row costs besides its id and text. */
 const ROW_OVERHEAD_BYTES = 160;
@@ -10,31 +13,35 @@ const ROW_OVERHEAD_BYTES = 160;
 type HeldRow = [sequence: number, createdMs: number, updatedMs: number, text: string];
 
 function heldBytes(id: string, row: HeldRow | undefined): number {
-  return row ? id.length + row[3].length + ROW_OVERHEAD_BYTES : 0;
+  return row ? id.length + textHeapBytes(row[3]) + ROW_OVERHEAD_BYTES : 0;
 }
 
 /**
  * The committed rows as mutations read them. A row that was just written is the likeliest to be written
- * again, so those are kept, which spares a statement. Whoever changes rows must call `committed` or `clear`.
+ * again, so those are kept, which spares a statement. Whoever changes rows must call `committed` or `evict`.
  */
-export class RecentRows implements RowSource {
-  readonly #source: RowSource;
-  readonly #capacityBytes: number;
+export class RecentRows implements RowSource, Evictable {
+  readonly #source: SqliteRows;
+  readonly #pool: MemoryPool;
   readonly #rows = new RowMap<HeldRow>();
   #usedBytes = 0;
 
-  constructor(source: RowSource, capacityBytes: number) {
+  constructor(source: SqliteRows, pool: MemoryPool) {
     this.#source = source;
-    this.#capacityBytes = capacityBytes;
+    this.#pool = pool;
   }
 
   get(table: string, id: string): RowImage | undefined {
     const row = this.#rows.get(table, id);
-    return row ? new RowImage(id, row[0], row[1], row[2], row[3]) : this.#source.get(table, id);
+    return row ? new RowImage(id, ...row, this.#source.projectionOf(table)) : this.#source.get(table, id);
   }
 
   read(range: KeyRange, count: number): RowImage[] {
     return this.#source.read(range, count);
+  }
+
+  pageRows(table: string): number {
+    return this.#source.pageRows(table);
   }
 
   committed(changes: readonly RowChange[]): void {
@@ -43,18 +50,20 @@ export class RecentRows implements RowSource {
         after.sequence,
         after.createdMs,
         after.updatedMs,
-        after.text,
+        after.storedText,
       ];
       this.#usedBytes += heldBytes(id, row) - heldBytes(id, this.#rows.get(table, id));
       if (row) this.#rows.set(table, id, row);
       else this.#rows.delete(table, id);
     }
-    // Starting afresh costs one read for each row in use, and no bookkeeping on every write.
-    if (this.#usedBytes > this.#capacityBytes) this.clear();
+    // Starting afresh costs one read for each row in use, and no order of use need be kept.
+    if (this.#usedBytes > this.#pool.capacityBytes) this.evict();
+    else if (this.#usedBytes > 0) this.#pool.hold(this, this.#usedBytes);
   }
 
-  clear(): void {
+  evict(): void {
     this.#rows.tables.clear();
     this.#usedBytes = 0;
+    this.#pool.release(this);
   }
 }

@@ -2,7 +2,7 @@ import { admitPrincipal } from "../../engine/admin/run-function.ts";
 import type { Admission } from "../../engine/connections/attachment.ts";
 import { packText } from "../../values/text.ts";
 import { storeStub } from "../bindings.ts";
-import { ADMISSION_HEADER } from "../store-object.ts";
+import { ADMISSION_HEADER, STORE_URL } from "../store-object.ts";
 import { parseJson } from "./input.ts";
 
 /** So that a socket does not long outlive a change of the token. */
@@ -13,5 +13,5 @@ export async function adminSocket(url: URL, env: object, storeId: string): Promi
   const principal = admitPrincipal(parseJson(url.searchParams.get("principal") ?? "null", "The principal"));
   const admission: Admission = { principal, expiresAtMs: Date.now() + LIFETIME_MS, isAdmin: true };
   const headers = { Upgrade: "websocket", [ADMISSION_HEADER]: packText(JSON.stringify(admission)) };
-  return storeStub(env, storeId).fetch(new Request("https://store.invalid/", { headers }));
+  return storeStub(env, storeId).fetch(new Request(STORE_URL, { headers }));
 }

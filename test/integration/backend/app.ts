@@ -30,7 +30,11 @@ export const posts = {
   search: query({
     args: z.object({ text: z.string(), channel: z.string().optional(), limit: z.number().optional() }),
     handler: async (ctx, { text, channel, limit }) =>
-      (await ctx.table("posts").search("by_text", text, { filter: { channel }, limit })).map(({ id }) => id),
+      (
+        await ctx
+          .table("posts")
+          .search("by_text", text, { filter: channel === undefined ? {} : { channel }, limit })
+      ).map(({ id }) => id),
   }),
   write: mutation({
     args: z.object({ put: z.array(post).default([]), remove: z.array(z.string()).default([]) }),

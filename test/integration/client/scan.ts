@@ -40,7 +40,7 @@ function oracle(keys: Key[], { prefix, exactSortKey, cursor, limit, reverse, aro
 function randomOptions({ pick, chance, int }: ReturnType<typeof createRandom>, keys: Key[]) {
   const options: ScanOptions = {};
   if (chance(0.3)) options.prefix = { itemKey: pick(["", "a", "a/", "b", "%", "𝙕"]) };
-  if (chance(0.25)) options.prefix = { ...options.prefix, sortKey: pick(SORT_KEYS) };
+  if (chance(0.25)) options.prefix = { ...options.prefix, sortKey: pick(SORT_KEYS) ?? "" };
   else if (chance(0.3)) options.exactSortKey = pick(SORT_KEYS) ?? "";
   if (chance(0.5)) options.reverse = true;
   const absent = { itemKey: pick(IDS), sortKey: pick(SORT_KEYS) };

@@ -43,7 +43,8 @@ test("R7 a current digest gets no data, a recent one patches, and one past the h
   await store.write({ id: "a" });
   const patched = await comeBack();
   expect(patched).toMatchObject({ operations: [expect.arrayContaining(["c"]), "a"], isSnapshot: false });
-  expect(patched.result.patches).toHaveLength(2);
+  // One patch stands for both writes, so that nothing from in between is sent.
+  expect(patched.result.patches).toHaveLength(1);
   const writer = await store.socket();
   for (const n of numbers(130)) {
     writer.send({ type: "changes", push: pushOf([["edit", { id: "c", fields: { title: `${n}` } }]], n + 1) });

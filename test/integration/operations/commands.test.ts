@@ -109,6 +109,7 @@ test("status shows size, indexes, jobs and connections, and kick ends one princi
   await expect.poll(async () => (await at.admin("shown", "status")).jobs.failed).toBe(1);
   const { stdout } = await at.tidewire(["status", "shown"]);
   expect(stdout).toMatch(/Size: 35 B of live data \(limit 5 GB\), [\d.]+ kB on disk/);
+  expect(stdout).toContain("and 133 B of waiting jobs");
   expect(stdout).toContain(
     "people: 1 row\n    index by_name (name): ready\n    unique index by_email (email): ready",
   );

@@ -1,4 +1,4 @@
-import { AppError } from "tidewire";
+import { AppError, unset } from "tidewire";
 import * as z from "zod";
 import { action, guard, mutation } from "./schema.ts";
 
@@ -8,6 +8,8 @@ function fields({ room, rank, label, trail = "" }: any, token) {
   const path = `${room}/${label ?? ""}`;
   return { room, rank, label, path, trail: `${trail}${token} `, stamp: `<${room}:${token}>` };
 }
+
+const changesTo = (item, token) => ({ ...fields(item, token), label: item.label ?? unset });
 
 /** Tells the oracle what a run did: in the journal on the server, and in marks on the client. */
 function recorded(handler, internal = false) {
@@ -61,7 +63,7 @@ const edit = recorded(async (ctx, { token, id, room, step, label, fails }, load)
   const old = existing(await load(id));
   const rank = (old.rank + step) % 6;
   const changes = { room: room ?? old.room, rank, label: label === null ? undefined : (label ?? old.label) };
-  await ctx.table("items").update(id, fields({ ...old, ...changes }, token));
+  await ctx.table("items").update(id, changesTo({ ...old, ...changes }, token));
   if (fails === "everywhere" || (fails === "on_server" && ctx.isServer)) throw new AppError("refused", "No.");
   return rank;
 });

@@ -76,7 +76,7 @@ test("overlays on overlays read as one table would", () => {
         )
         .map(([each, value]) => `${value} ${each}`)
         .sort();
-      expect(found.map(({ row }) => `${Number(row.rank)} ${row.id}`)).toEqual(
+      expect(found.map(({ sharedRow: row }) => `${Number(row.rank)} ${row.id}`)).toEqual(
         (descending ? expected.reverse() : expected).slice(0, count),
       );
     }

@@ -120,6 +120,6 @@ test("a row operation applied to the old row gives the new one", () => {
   for (const _ of numbers(1000)) {
     const [before, after] = [image(1), image(2)];
     const applied = applyRowOperation(before, JSON.parse(rowOperationText({ id: "id", before, after })));
-    expect(isDeepStrictEqual(applied?.row, after?.row)).toBe(true);
+    expect(isDeepStrictEqual(applied?.ownRow(), after?.ownRow())).toBe(true);
   }
 });

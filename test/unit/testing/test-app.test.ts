@@ -62,7 +62,7 @@ test("a write that outlives its mutation is logged, since nobody awaits its erro
   await t.mutation(functions.hasty);
   await expect
     .poll(() => t.logs)
-    .toMatchObject([{ source: "hasty", message: expect.stringContaining("Await every call") }]);
+    .toMatchObject([{ source: "hasty", message: expect.stringContaining("Put `await` before each call") }]);
   expect(await t.query(texts)).toEqual([]);
 });
 

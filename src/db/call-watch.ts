@@ -1,0 +1,167 @@
+import { AppError, errorMaking, TidewireError } from "../values/errors.ts";
+import type { Runtime } from "../values/runtime.ts";
+
+const RESOLVED = Promise.resolve();
+const AWAIT_REMEDY =
+  "Put `await` before each call of ctx or of an async helper, and use for … of in place of forEach.";
+
+/**
+ * The calls that one run of a handler makes through its `ctx`, watched for a forgotten `await`.
+ *
+ * Work that is not awaited does harm in two ways. It may use `ctx` after the handler has ended, which is seen
+ * here directly. Or it may throw, and leave a rejected promise that nothing handles. Only the platform knows of
+ * that, and says so after the present turn of the event loop, which is too long to wait after every run. So a
+ * run waits only when there is a sign: an error was made during it, or it was concurrent, which means that a call
+ * began or the handler ended before the answer to another call had arrived. An orderly run shows neither.
+ */
+export class CallWatch {
+  /** An index was not ready. That passes, so it decides the run, whatever the handler made of it. */
+  passingError: TidewireError | undefined;
+  readonly #runtime: Runtime;
+  readonly #onLateUse: ((error: TidewireError) => void) | undefined;
+  /** `ending` lasts from when the handler settles until its run is judged. */
+  #phase: "open" | "ending" | "ended" = "open";
+  #errorsMade: WeakSet<object> | undefined;
+  #isConcurrent = false;
+  /** Calls whose answers have yet to arrive, and those whose callers have yet to go on from them. */
+  #unanswered = 0;
+  #unresumed = 0;
+  #lastCall: Promise<unknown> | undefined;
+  #onAllAnswered: (() => void) | undefined;
+  #failure: TidewireError | undefined;
+  #listening: Promise<void> | undefined;
+
+  /** `onLateUse` hears of a call that comes too late to fail the run, since nothing else would. */
+  constructor(runtime: Runtime, onLateUse?: (error: TidewireError) => void) {
+    this.#runtime = runtime;
+    this.#onLateUse = onLateUse;
+  }
+
+  get hasMadeError(): boolean {
+    return this.#errorsMade !== undefined;
+  }
+
+  get hasFailed(): boolean {
+    return this.#failure !== undefined;
+  }
+
+  get isConcurrent(): boolean {
+    return this.#isConcurrent;
+  }
+
+  /** Call just before the handler's code runs or goes on, so that the errors that it makes count as this run's. */
+  enter(): void {
+    errorMaking.listener = this.#noteError;
+  }
+
+  /** Runs work behind the asynchronous API, turning a throw into a rejection. */
+  serve<T>(work: () => T | Promise<T>, onAnswered?: () => void): Promise<T> {
+    if (this.#unanswered++ > 0) this.#isConcurrent = true;
+    this.#unresumed++;
+    let call: Promise<T>;
+    let answered: Promise<unknown> = RESOLVED;
+    try {
+      this.assertOpen();
+      const result = work();
+      // A second promise, so that one that the handler drops is still unhandled.
+      if (result instanceof Promise) answered = result.then(ignore, this.#noteFailure);
+      call = result instanceof Promise ? result.then((value: T) => value) : Promise.resolve(result);
+    } catch (error) {
+      this.#noteFailure(error);
+      call = Promise.reject(error);
+    }
+    // These two run just before and just after whatever awaits the call.
+    void answered.then(this.#noteAnswered).then(this.#noteResumed);
+    if (onAnswered) void answered.then(onAnswered);
+    return (this.#lastCall = call);
+  }
+
+  assertOpen(): void {
+    if (this.#phase === "open" && !this.#failure) return;
+    const error = new TidewireError(
+      "context_closed",
+      `ctx was used after its handler finished. ${AWAIT_REMEDY}`,
+    );
+    if (this.#phase === "ended") this.#onLateUse?.(error);
+    this.#failure ??= error;
+    throw error;
+  }
+
+  /** Call in the first microtask after the handler has settled, with what it returned. */
+  close(returned: unknown): void {
+    if (this.#unresumed > (returned === this.#lastCall ? 1 : 0)) this.#isConcurrent = true;
+    if (this.#phase === "open") this.#phase = "ending";
+  }
+
+  allAnswered(): Promise<void> {
+    return new Promise((resolve) => (this.#unanswered > 0 ? (this.#onAllAnswered = resolve) : resolve()));
+  }
+
+  /**
+   * Resolves after the platform has reported this turn's unhandled rejections. Those of errors that the run made
+   * fail it. With `claimsAny`, so does any other, since nothing tells where a plain `Error` came from.
+   */
+  listen(claimsAny: () => boolean): Promise<void> {
+    const runtime = this.#runtime;
+    return (this.#listening ??= new Promise((resolve) => {
+      const stop = runtime.onUnhandledRejection((reason) => {
+        if (this.#errorsMade?.has(reason as object)) this.#failure ??= notAwaited(reason as TidewireError);
+        else if (claimsAny()) this.#failure ??= unexplained(reason);
+      });
+      const finish = (): void => {
+        stop();
+        this.#listening = undefined;
+        // What was concurrent has ended and been judged, so it says nothing of an action's later turns.
+        if (this.#unanswered === 0) this.#isConcurrent = false;
+        resolve();
+      };
+      // A browser reports in a task of its own, which may come after the first timer.
+      runtime.setTimer(() => runtime.setTimer(finish, 0), 0);
+    }));
+  }
+
+  /** Throws if work that was not awaited has gone wrong so far. */
+  assertAwaited(): void {
+    if (this.#failure) throw this.#failure;
+  }
+
+  end(): void {
+    this.#phase = "ended";
+    if (errorMaking.listener === this.#noteError) errorMaking.listener = undefined;
+  }
+
+  readonly #noteError = (error: object): void => void (this.#errorsMade ??= new WeakSet()).add(error);
+
+  readonly #noteFailure = (error: unknown): void => {
+    if (!(error instanceof TidewireError)) return;
+    this.#noteError(error);
+    if (error.code === "index_building" && !(error instanceof AppError)) this.passingError = error;
+  };
+
+  readonly #noteAnswered = (): void => {
+    if (--this.#unanswered === 0) this.#onAllAnswered?.();
+    if (this.#phase !== "ended") this.enter();
+  };
+
+  readonly #noteResumed = (): void => void this.#unresumed--;
+}
+
+function ignore(): void {}
+
+function notAwaited({ code, message, data }: TidewireError): TidewireError {
+  return new TidewireError(code, `${message} The handler did not await this failure. ${AWAIT_REMEDY}`, data);
+}
+
+/** The cause may hold a secret, so it is for the log. */
+function unexplained(cause: unknown): TidewireError {
+  const error = new TidewireError(
+    "missing_await",
+    `Work that the handler did not await has failed. ${AWAIT_REMEDY}`,
+  );
+  return Object.assign(error, { cause });
+}
+
+/** Such a failure may be a stranger's that fell in the same moment, so a run that has no effects is tried again. */
+export function isUnexplained(error: unknown): boolean {
+  return error instanceof TidewireError && error.code === "missing_await";
+}

@@ -1,0 +1,39 @@
+import type { Limits } from "../../values/limits.ts";
+import { Allowance, MemoryPool } from "./allowance.ts";
+import type { Resident } from "./isolate.ts";
+
+/**
+ * What subscriptions hold. Local workerd enforces no limit, so everything that can grow is counted. Of
+ * `memoryBytes`, these take five sixths. The cache of recently written rows has a twelfth, and the last twelfth
+ * is room for frames that were sent since their socket was last asked to acknowledge.
+ */
+export class LiveMemory {
+  readonly values: MemoryPool;
+  readonly snapshots: MemoryPool;
+  readonly histories: MemoryPool;
+  /** Sent, and asked about, but not yet acknowledged. */
+  readonly frames: Allowance;
+  /** Arguments, dependencies and views. These cannot be dropped and made again, so they have a limit of their own. */
+  readonly subscriptions: Allowance;
+
+  constructor(resident: Resident, { memoryBytes, storeSubscriptionBytes }: Limits) {
+    this.values = resident.open("values", MemoryPool, memoryBytes / 4);
+    this.snapshots = resident.open("snapshots", MemoryPool, memoryBytes / 12);
+    this.histories = resident.open("histories", MemoryPool, memoryBytes / 6);
+    this.frames = resident.open("frames", Allowance, memoryBytes / 3);
+    this.subscriptions = resident.open("subscriptions", Allowance, storeSubscriptionBytes);
+  }
+
+  get usedBytes(): number {
+    return (
+      this.values.usedBytes + this.snapshots.usedBytes + this.histories.usedBytes + this.frames.usedBytes
+    );
+  }
+
+  /** Call at the end of a round. */
+  trim(): void {
+    this.values.makeRoomFor(0);
+    this.snapshots.clear();
+    this.histories.makeRoomFor(0);
+  }
+}

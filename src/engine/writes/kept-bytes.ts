@@ -1,0 +1,63 @@
+import type { JobTable } from "../background/job-table.ts";
+import type { Records } from "../storage/records.ts";
+import { clientKeyPrefix, withoutResults, type ClientRecord } from "./client-record.ts";
+
+/** A smaller record is bookkeeping, as index entries are, and is not counted. */
+export const LARGE_RECORD_BYTES = 4096;
+
+/** What a store keeps for its app besides rows. It counts towards `liveDataBytes`. */
+export interface KeptBytes {
+  /** Waiting jobs. */
+  jobs: number;
+  /** Large outcomes that their clients have not acknowledged. */
+  outcomes: number;
+  /** Large results that idempotency keys stand for. */
+  results: number;
+}
+
+const RESULT_KINDS = ["key", "trusted-key"];
+
+export function isResultKey(key: string): boolean {
+  return RESULT_KINDS.some((kind) => key.startsWith(clientKeyPrefix(kind)));
+}
+
+/** Stores a record, and gives the bytes that it counts for. */
+export function putCounted(
+  records: Records,
+  key: string,
+  record: { value: unknown; expiresMs: number | undefined },
+): number {
+  const text = JSON.stringify(record.value);
+  records.putText(key, text, record.expiresMs);
+  const bytes = text.length * 3 > LARGE_RECORD_BYTES ? records.bytesOf(key) : 0;
+  return bytes > LARGE_RECORD_BYTES ? bytes : 0;
+}
+
+const sumOf = (records: [string, number, number][]): number =>
+  records.reduce((sum, [, bytes]) => sum + bytes, 0);
+
+/** Counts afresh. The figures are otherwise kept by adding and subtracting, and expiry changes them unseen. */
+export function measureKept(records: Records, jobs: JobTable): KeptBytes {
+  const bytesOf = (kind: string): number =>
+    sumOf(records.largeOnes(clientKeyPrefix(kind), LARGE_RECORD_BYTES));
+  return {
+    jobs: jobs.measureBytes(),
+    outcomes: bytesOf("client"),
+    results: RESULT_KINDS.reduce((sum, kind) => sum + bytesOf(kind), 0),
+  };
+}
+
+/** Takes the results out of the oldest large records, down to half the limit. Gives the bytes that remain. */
+export function trimOutcomes(records: Records, mostBytes: number): number {
+  const large = records.largeOnes(clientKeyPrefix("client"), LARGE_RECORD_BYTES);
+  let bytes = sumOf(large);
+  // The newest is from this very commit, and has yet to be sent.
+  for (const [key, recordBytes, expiresMs] of large.slice(0, -1)) {
+    if (bytes <= mostBytes / 2) break;
+    const record = records.get<ClientRecord>(key);
+    records.delete(key);
+    if (record) records.put(key, withoutResults(record), expiresMs);
+    bytes -= recordBytes;
+  }
+  return bytes;
+}
