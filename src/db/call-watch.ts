@@ -1,9 +1,15 @@
 import { AppError, errorMaking, TidewireError } from "../values/errors.ts";
 import type { Runtime } from "../values/runtime.ts";
+import { asyncContext } from "./async-context.ts";
 
 const RESOLVED = Promise.resolve();
 const AWAIT_REMEDY =
   "Put `await` before each call of ctx or of an async helper, and use for … of in place of forEach.";
+
+/** Stores and actions share an isolate, and this tells whose code made an error or dropped a rejection. */
+const context = asyncContext<CallWatch>();
+/** The best guess, where the platform has no such context. */
+let lastEntered: CallWatch | undefined;
 
 /**
  * The calls that one run of a handler makes through its `ctx`, watched for a forgotten `await`.
@@ -15,8 +21,19 @@ const AWAIT_REMEDY =
  * began or the handler ended before the answer to another call had arrived. An orderly run shows neither.
  */
 export class CallWatch {
+  static {
+    errorMaking.listener = (error) => {
+      const watch = context ? context.getStore() : lastEntered;
+      if (watch) watch.#noteError(error);
+    };
+  }
+
+  /** For an action, which may drop a failure in any of many turns of the event loop. */
+  onErrorMade: (() => void) | undefined;
   /** An index was not ready. That passes, so it decides the run, whatever the handler made of it. */
   passingError: TidewireError | undefined;
+  /** Its runner wants the platform's word on this run, though it may show no sign. */
+  isSuspect = false;
   readonly #runtime: Runtime;
   readonly #onLateUse: ((error: TidewireError) => void) | undefined;
   /** `ending` lasts from when the handler settles until its run is judged. */
@@ -49,9 +66,9 @@ export class CallWatch {
     return this.#isConcurrent;
   }
 
-  /** Call just before the handler's code runs or goes on, so that the errors that it makes count as this run's. */
-  enter(): void {
-    errorMaking.listener = this.#noteError;
+  /** Starts the handler, so that the errors that its code makes count as this run's. */
+  start(handler: () => unknown): unknown {
+    return context ? context.run(this, handler) : (this.#enter(), handler());
   }
 
   /** Runs work behind the asynchronous API, turning a throw into a rejection. */
@@ -78,6 +95,7 @@ export class CallWatch {
 
   assertOpen(): void {
     if (this.#phase === "open" && !this.#failure) return;
+    if (this.#phase !== "ended") this.assertAwaited();
     const error = new TidewireError(
       "context_closed",
       `ctx was used after its handler finished. ${AWAIT_REMEDY}`,
@@ -98,15 +116,16 @@ export class CallWatch {
   }
 
   /**
-   * Resolves after the platform has reported this turn's unhandled rejections. Those of errors that the run made
-   * fail it. With `claimsAny`, so does any other, since nothing tells where a plain `Error` came from.
+   * Resolves after the platform has reported this turn's unhandled rejections, of which the run's own fail it.
+   * Without an async context, those are the errors that it made and, with `claimsAny`, all others.
    */
   listen(claimsAny: () => boolean): Promise<void> {
     const runtime = this.#runtime;
     return (this.#listening ??= new Promise((resolve) => {
       const stop = runtime.onUnhandledRejection((reason) => {
-        if (this.#errorsMade?.has(reason as object)) this.#failure ??= notAwaited(reason as TidewireError);
-        else if (claimsAny()) this.#failure ??= unexplained(reason);
+        const isOwn = context ? context.getStore() === this : this.#errorsMade?.has(reason as object);
+        if (isOwn && reason instanceof TidewireError) this.#failure ??= notAwaited(reason);
+        else if (isOwn || (!context && claimsAny())) this.#failure ??= unexplained(reason);
       });
       const finish = (): void => {
         stop();
@@ -116,7 +135,7 @@ export class CallWatch {
         resolve();
       };
       // A browser reports in a task of its own, which may come after the first timer.
-      runtime.setTimer(() => runtime.setTimer(finish, 0), 0);
+      runtime.setTimer(context ? finish : () => runtime.setTimer(finish, 0), 0);
     }));
   }
 
@@ -125,12 +144,26 @@ export class CallWatch {
     if (this.#failure) throw this.#failure;
   }
 
-  end(): void {
-    this.#phase = "ended";
-    if (errorMaking.listener === this.#noteError) errorMaking.listener = undefined;
+  /** Call before waiting, since the errors that are made meanwhile are other people's. */
+  leave(): void {
+    if (lastEntered === this) lastEntered = undefined;
   }
 
-  readonly #noteError = (error: object): void => void (this.#errorsMade ??= new WeakSet()).add(error);
+  end(): void {
+    this.#phase = "ended";
+    this.leave();
+  }
+
+  #enter(): void {
+    // oxlint-disable-next-line typescript/no-this-alias
+    if (this.#phase !== "ended") lastEntered = this;
+  }
+
+  #noteError(error: object): void {
+    if (this.#phase === "ended") return;
+    (this.#errorsMade ??= new WeakSet()).add(error);
+    this.onErrorMade?.();
+  }
 
   readonly #noteFailure = (error: unknown): void => {
     if (!(error instanceof TidewireError)) return;
@@ -140,7 +173,7 @@ export class CallWatch {
 
   readonly #noteAnswered = (): void => {
     if (--this.#unanswered === 0) this.#onAllAnswered?.();
-    if (this.#phase !== "ended") this.enter();
+    this.#enter();
   };
 
   readonly #noteResumed = (): void => void this.#unresumed--;
@@ -161,7 +194,7 @@ function unexplained(cause: unknown): TidewireError {
   return Object.assign(error, { cause });
 }
 
-/** Such a failure may be a stranger's that fell in the same moment, so a run that has no effects is tried again. */
+/** Without an async context this may be a stranger's failure, so a run that has no effects is tried again. */
 export function isUnexplained(error: unknown): boolean {
   return error instanceof TidewireError && error.code === "missing_await";
 }

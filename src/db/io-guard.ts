@@ -29,7 +29,8 @@ export class IoGuard {
     try {
       const result = await this.#settle(calls, handler);
       for (let tick = 0; tick < STRAGGLER_TICKS; tick++) await Promise.resolve();
-      const suspectsAny = scrutiny === "all" && calls.isConcurrent;
+      calls.leave();
+      const suspectsAny = scrutiny === "all" && (calls.isConcurrent || calls.isSuspect);
       if (suspectsAny || (scrutiny !== "none" && calls.hasMadeError)) await calls.listen(() => suspectsAny);
       calls.assertAwaited();
       if (calls.passingError) throw calls.passingError;
@@ -52,8 +53,7 @@ export class IoGuard {
       this.#interrupt = reject;
       // One timer serves every handler of this turn of the event loop.
       this.#cancelTimer ??= this.#runtime.setTimer(() => this.#expire(), 0);
-      calls.enter();
-      const returned = handler();
+      const returned = calls.start(handler);
       Promise.resolve(returned).then((result) => {
         calls.close(returned);
         resolve(result);

@@ -68,6 +68,7 @@ export class Actions {
     const watch = new CallWatch(runtime, (error) => core.report(error, call.path));
     // An action runs over many turns of the event loop, and may drop a failure in any where it has used ctx.
     const listen = (): Promise<void> => watch.listen(() => watch.isConcurrent);
+    watch.onErrorMade = () => void listen();
     const reading = { ...core.reading, source: rowsBilledTo(core, call.path) };
     const reader = new ActionReader(reading, watch, allowance, () => void listen());
     commitListeners.add(reader.noteCommit);
@@ -79,9 +80,8 @@ export class Actions {
       const args = parseArguments(fn, core.admitArguments(call.args));
       const ctx = this.#context(call, { reader, watch, listen }, invocationId, abort.signal);
       const settle = async (): Promise<unknown> => {
-        watch.enter();
         void listen();
-        const returned = fn.handler(ctx as never, args as never);
+        const returned = watch.start(() => fn.handler(ctx as never, args as never));
         const value = await returned;
         watch.close(returned);
         // A mutation that was started and not awaited still runs, and its failure is the action's.
@@ -118,15 +118,26 @@ export class Actions {
   ): object {
     const { app, host, limits, runtime } = this.#core;
     const { calls, committer } = this.#services;
+    let queriesAnswered: Promise<unknown> | undefined;
+    /** What the latest mutation waits for. Later calls wait for it too, and so keep their order. */
+    let gate: Promise<unknown> | undefined;
+    async function send(kind: "query" | "mutation", fn: FunctionDefinition, given: unknown): Promise<Value> {
+      const args = encode(orNoArguments(given), "args", { limits });
+      const path = app.registry.pathOf(fn);
+      // A check that was not awaited may be about to fail, and then nothing more may be written.
+      if (kind === "mutation") gate = queriesAnswered;
+      await gate;
+      await listen();
+      watch.assertAwaited();
+      return valueOrThrow(await calls[kind]({ path, args, principal, clientId, trusted: true }));
+    }
     const run = (kind: "query" | "mutation", fn: FunctionDefinition, given: unknown): Promise<Value> =>
       watch.serve(
-        async () => {
-          const args = encode(orNoArguments(given), "args", { limits });
-          const path = app.registry.pathOf(fn);
-          // A check that was not awaited may have failed just now, and then nothing more may be written.
-          await listen();
-          watch.assertAwaited();
-          return valueOrThrow(await calls[kind]({ path, args, principal, clientId, trusted: true }));
+        () => {
+          const answer = send(kind, fn, given);
+          if (kind === "query")
+            queriesAnswered = Promise.allSettled([queriesAnswered, answer]).then(() => {});
+          return answer;
         },
         () => void listen(),
       );
