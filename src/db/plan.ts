@@ -72,7 +72,7 @@ export class QueryPlan extends Readable<AnyRow> {
       else fail("invalid_argument", `range takes gt, gte, lt and lte, not "${operator}".`);
       // Null is the only value of its type, so `gt: null` can only mean all the others.
       const type = this.#keysOfTypeOf(value === null && operator === "gt" ? undefined : start);
-      if (operator.startsWith("g")) lowerType = type;
+      if (operator.startsWith("g")) lowerType = value === null ? (lowerType ?? type) : type;
       else upperType = type;
     }
     return this.#with({ range, lowerType, upperType });

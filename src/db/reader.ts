@@ -100,13 +100,12 @@ export class Reader {
    * The rows of a range, up to its limit. A walk that stops early depends only on the stretch that it
    * covered, since a row beyond it can matter only after a change inside it.
    */
-  *walk(range: KeyRange, firstPageRows = FIRST_PAGE_ROWS): Generator<RowImage, void> {
+  *walk(range: KeyRange, firstPageRows = FIRST_PAGE_ROWS, begun?: StableWalk): Generator<RowImage, void> {
     if (range.limit === 0 || range.lower >= range.upper) return;
     // Recorded first and narrowed last, so that a walk that fails or is abandoned errs on the wide side.
     const slot = this.depend(range);
     this.assertReadable(range);
-    const rows = new StableWalk(this.source, range, Math.min(firstPageRows, FIRST_PAGE_ROWS));
-    (this.#walks ??= new Set()).add(rows);
+    const rows = begun ?? this.#begin(range, Math.min(firstPageRows, FIRST_PAGE_ROWS));
     let reachedEnd = false;
     try {
       for (let wanted = range.limit ?? Infinity; wanted > 0; wanted--) {
@@ -116,9 +115,19 @@ export class Reader {
         yield image;
       }
     } finally {
-      this.#walks.delete(rows);
+      this.#walks!.delete(rows);
       const lastKey = reachedEnd || slot < 0 ? undefined : rows.lastKey;
       if (lastKey !== undefined) this.keys[slot] = rangeThrough(range, lastKey);
+    }
+  }
+
+  /** One range after another. All the walks begin at once, so that none meets what was written during another. */
+  *walkEach(ranges: KeyRange[]): Generator<RowImage, void> {
+    const walks = ranges.map((range) => this.#begin(range, FIRST_PAGE_ROWS));
+    try {
+      for (const [at, range] of ranges.entries()) yield* this.walk(range, FIRST_PAGE_ROWS, walks[at]);
+    } finally {
+      for (const rows of walks) this.#walks!.delete(rows);
     }
   }
 
@@ -163,6 +172,12 @@ export class Reader {
 
   protected refuseBytes(): never {
     exceeded("readBytes", this.limits, "The size of the rows read", "Read fewer at once, or return a view.");
+  }
+
+  #begin(range: KeyRange, firstPageRows: number): StableWalk {
+    const rows = new StableWalk(this.source, range, firstPageRows);
+    (this.#walks ??= new Set()).add(rows);
+    return rows;
   }
 
   #fieldsOf(image: RowImage): JsonObject {

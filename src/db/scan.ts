@@ -94,15 +94,7 @@ export function scanSegments(table: string, spec: TableSpec, options: ScanOption
 
 /** The rows of some segments, in the order in which they are shown. */
 export function* readSegments(reader: Reader, segments: Segment[]): Generator<RowImage, void> {
-  // A loop may move a row from one segment into the next.
-  const visited = segments.length > 1 ? new Set<string>() : undefined;
-  for (const { range, flipped } of segments) {
-    for (const image of reader.walk(flipped ? forwards(reader, range) : range)) {
-      if (visited?.has(image.id)) continue;
-      visited?.add(image.id);
-      yield image;
-    }
-  }
+  yield* reader.walkEach(segments.map(({ range, flipped }) => (flipped ? forwards(reader, range) : range)));
 }
 
 /** The rows of a range in the other order. Finding its far end first spares holding them all to reverse them. */
