@@ -1,4 +1,4 @@
-import { decode, encode, formatPath } from "../values/codec.ts";
+import { decode, decodeKey, encode, formatPath } from "../values/codec.ts";
 import { getOrCreate } from "../values/collections.ts";
 import { fail } from "../values/errors.ts";
 import { isJsonObject, type Json } from "../values/value.ts";
@@ -10,19 +10,37 @@ import { eachDropped, takesUndefined, validate, type Validator } from "./validat
 
 interface Parser {
   validator: Validator;
-  /** Whether the output may have other keys than the input, so that comparing the two proves nothing. */
   reshapes: boolean;
+  /** Where it does reshape, the fields that it still leaves alone. */
+  plainFields: unknown[];
 }
 
 const parsers = new WeakMap<Validator, Parser>();
 
+/** Whether the output may have other keys than the input, so that comparing the two proves nothing. */
+function mayReshape(validator: Validator): boolean {
+  return Array.from(validatorsIn(validator).keys(), definitionOf).some(
+    (definition) => isTransform(definition) || definition.type === "catch",
+  );
+}
+
 function parserOf(declared: Validator): Parser {
-  return getOrCreate(parsers, declared, () => ({
-    validator: withoutOptionalDefaults(declared),
-    reshapes: Array.from(validatorsIn(declared).keys(), definitionOf).some(
-      (definition) => isTransform(definition) || definition.type === "catch",
-    ),
-  }));
+  return getOrCreate(parsers, declared, () => {
+    const { shape = {} } = definitionOf(declared);
+    const reshapes = mayReshape(declared);
+    const plainFields = reshapes ? Object.keys(shape).filter((field) => !mayReshape(shape[field]!)) : [];
+    return { validator: withoutOptionalDefaults(declared), reshapes, plainFields };
+  });
+}
+
+/** Validates, and visits each key that the result is known to have lost. */
+function parse(declared: Validator, given: unknown, onDropped: Parameters<typeof eachDropped>[2]): unknown {
+  const { validator, reshapes, plainFields } = parserOf(declared);
+  const parsed = validate(validator, given, "args", "invalid_argument");
+  eachDropped(given, parsed, (path, holder) => {
+    if (!reshapes || plainFields.includes(path[0])) onDropped(path, holder);
+  });
+  return parsed;
 }
 
 const isEmpty = (json: Json): boolean => isJsonObject(json) && Object.keys(json).length === 0;
@@ -33,11 +51,17 @@ export function parseArguments({ args }: FunctionDefinition, json: Json): unknow
     if (isEmpty(json)) return {};
     fail("invalid_argument", "This function takes no arguments. Declare them with args: z.object({ … }).");
   }
-  const { validator, reshapes } = parserOf(args);
-  const given = isEmpty(json) && takesUndefined(args) ? undefined : decode(json);
-  const parsed = validate(validator, given, "args", "invalid_argument");
-  if (reshapes) project(outlineOf(args).shape, json, { onUndeclared: refuseUndeclared });
-  else eachDropped(given, parsed, refuseUndeclared);
+  const parsed = parse(
+    args,
+    isEmpty(json) && takesUndefined(args) ? undefined : decode(json),
+    refuseUndeclared,
+  );
+  if (parserOf(args).reshapes) {
+    project(outlineOf(args).shape, json, {
+      onUndeclared: (path) =>
+        refuseUndeclared(path.map((step) => (typeof step === "string" ? decodeKey(step) : step))),
+    });
+  }
   return parsed;
 }
 
@@ -47,13 +71,11 @@ export function declaredArguments(fn: FunctionDefinition, json: Json): Json {
     parseArguments(fn, json);
     return json;
   }
-  const { validator, reshapes } = parserOf(fn.args);
   const given = decode(json);
-  const parsed = validate(validator, given, "args", "invalid_argument");
-  if (reshapes) return project(outlineOf(fn.args).shape, json);
   let isStripped = false;
-  eachDropped(given, parsed, (path, holder) => (isStripped = delete holder[path.at(-1)!]));
-  return isStripped ? encode(given, "args") : json;
+  parse(fn.args, given, (path, holder) => (isStripped = delete holder[path.at(-1)!]));
+  const kept = isStripped ? encode(given, "args") : json;
+  return parserOf(fn.args).reshapes ? project(outlineOf(fn.args).shape, kept) : kept;
 }
 
 function refuseUndeclared(path: (string | number)[]): never {
