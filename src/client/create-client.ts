@@ -9,6 +9,7 @@ import type { EndReason } from "./event-types.ts";
 import { ENVIRONMENT } from "./internals.ts";
 import { queryClosure, subscribeToClosure, subscribeToEntries, type Closure } from "./local-queries.ts";
 import { encodeArguments, queryOnce, subscribeToQuery, watchQuery } from "./named-queries.ts";
+import { ownCopier } from "./own-copy.ts";
 import { paginate } from "./paginate.ts";
 import { signOut } from "./storage/sign-out.ts";
 import type { MutateOptions } from "./writer.ts";
@@ -132,7 +133,7 @@ export function createClientOn(options: ClientOptions, runtime: Runtime): Client
     },
     onPendingMutationsChanged: (listener) => writer.queueChanged.on(() => listener(writer.listPending())),
     onPendingStateChanged: writer.pendingStateChanged.on,
-    onFailedMutation: writer.failed.failures.on,
+    onFailedMutation: (listener) => writer.failed.failures.on((failure) => listener(ownCopier()(failure))),
     onBackgroundError: environment.backgroundErrors.on,
     onKicked: onEnded("kicked"),
     onAuthFailed: onEnded("auth_failed"),

@@ -14,11 +14,11 @@ type StoredFailure = Pick<StoredMutation, "clientId" | "id" | "path" | "args" | 
 const MAX_FAILURES = 1000;
 
 function describe({ clientId, id, path, args, error }: StoredFailure): FailedMutation {
-  return {
-    identity: { clientId, id },
-    mutation: { name: path, args: decodeFrozen(args) },
+  return Object.freeze({
+    identity: Object.freeze({ clientId, id }),
+    mutation: Object.freeze({ name: path, args: decodeFrozen(args) }),
     error: decodeError(error),
-  };
+  });
 }
 
 /** Rejected mutations with their arguments, kept until dismissed so that no user's work vanishes. */
