@@ -61,6 +61,14 @@ type CheckedChanges<Given, Row, Other> = {
           : Other;
 };
 
+/**
+ * `Checks`, unless `Given` passes them or is generic, as in a helper, where they cannot be decided. The compiler
+ * then goes by the constraint of the index, which leaves out a branch that is `any`.
+ */
+type UnlessGeneric<Given, Checks> = { passes: unknown; [fails: number]: Checks }[[Given] extends [Checks]
+  ? "passes"
+  : any];
+
 /** A table in a mutation. Reads see the mutation's own writes. `Undeclared` is what other fields may be set to. */
 export interface TableWriter<
   S extends Schema,
@@ -72,7 +80,7 @@ export interface TableWriter<
   /** Merges `fields` into the row. Only `unset` removes a field. */
   update<const Given extends Changes<Written<S, T>> & object>(
     id: DocumentId<T>,
-    fields: Given & NoInfer<CheckedChanges<Given, Written<S, T>, Undeclared>>,
+    fields: Given & UnlessGeneric<Given, NoInfer<CheckedChanges<Given, Written<S, T>, Undeclared>>>,
     options?: WriteOptions,
   ): Promise<void>;
   replace(id: DocumentId<T>, value: Written<S, T>, options?: WriteOptions): Promise<void>;

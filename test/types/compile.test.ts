@@ -8,11 +8,21 @@ import { repositoryRoot } from "../support/bundle.ts";
 const projects = globSync("*/tsconfig.json", { cwd: import.meta.dirname });
 const compiler = join(repositoryRoot, "node_modules/typescript/bin/tsc");
 
-test.each(projects)("%s fails to compile exactly where it says it should", (project) => {
-  const { status, stdout, stderr } = spawnSync(process.execPath, [compiler, "--project", project], {
+const compile = (project) =>
+  spawnSync(process.execPath, [compiler, "--project", project], {
     cwd: import.meta.dirname,
     encoding: "utf8",
   });
-  expect(stdout + stderr).toBe("");
-  expect(status).toBe(0);
+
+test.each(projects.filter((project) => !project.startsWith("messages")))(
+  "%s fails to compile exactly where it says it should",
+  (project) => {
+    const { status, stdout, stderr } = compile(project);
+    expect(stdout + stderr).toBe("");
+    expect(status).toBe(0);
+  },
+);
+
+test("the error for an update that may be undefined names both remedies", () => {
+  expect(compile("messages").stdout).toMatch(/leave the key out.*value \?\? unset/);
 });
