@@ -1,4 +1,4 @@
-import { outlineOf, project } from "../schema/shape.ts";
+import { outlineOf, project, variantsFor } from "../schema/shape.ts";
 import type { TableSpec } from "../schema/table.ts";
 import { eachDropped, validate } from "../schema/validate.ts";
 import { decode, decodeKey, encode, encodeKey, formatPath } from "../values/codec.ts";
@@ -8,7 +8,7 @@ import { SYSTEM_FIELDS, type RowImage } from "../values/row-image.ts";
 import { unset } from "../values/unset.ts";
 import { isPlainObject, setField } from "../values/value.ts";
 import type { Fields, JsonObject } from "../values/value.ts";
-import { keepUndeclared, undeclaredIn } from "./undeclared-fields.ts";
+import { inOrderOf, keepUndeclared, pick, undeclaredIn } from "./undeclared-fields.ts";
 
 export interface RowWrite {
   table: string;
@@ -37,51 +37,56 @@ export function fieldsAfter(
   const shape = validator ? outlineOf(validator).shape : [];
   const stored = before?.storedFields ?? {};
   const undeclared = undeclaredIn(shape, stored);
-  const declared = (
-    undeclared.size > 0 ? project(shape, before!.fields) : (before?.fields ?? {})
-  ) as JsonObject;
-  const { given, removedKeys } = readValue(write, { ...stored, ...declared });
+  // A device's rows come from the server's schema, which may be newer than its own.
+  const seen = (undeclared.size > 0 ? project(shape, before!.fields) : (before?.fields ?? {})) as JsonObject;
+  const { given, removedKeys } = readValue(write, seen);
   const isUntouched = (key: string): boolean =>
     !Object.hasOwn(given, decodeKey(key)) && !removedKeys.includes(key);
-  const kept = merge ? pick(declared, isUntouched) : {};
 
+  let kept = merge ? pick(seen, isUntouched) : {};
   let written = given;
-  let passedBack: JsonObject = {};
-  if (undeclared.size > 0) {
-    passedBack = encode(given, table, { limits }) as JsonObject;
-    // With the kept fields, since a union's member is known by one of them.
-    const whole = { ...kept, ...passedBack };
+  let passed: JsonObject = {};
+  let isSameMember = true;
+  // Two kinds of key are set aside before validation: stored ones that were passed back, and those of the member
+  // of a union that the row is leaving.
+  if (undeclared.size > 0 || (merge && shape.length > 1)) {
+    passed = encode(given, table, { limits }) as JsonObject;
+    const whole = { ...kept, ...passed };
     for (const [entry, path] of undeclaredIn(shape, whole))
-      if (!undeclared.has(entry) && Object.hasOwn(passedBack, path[0]!)) refuseUndeclared(table, path);
-    written = decode(pick(project(shape, whole) as JsonObject, (key) => !isUntouched(key))) as Fields;
+      if (!undeclared.has(entry) && Object.hasOwn(passed, path[0]!)) refuseUndeclared(table, path);
+    const declared = project(shape, whole) as JsonObject;
+    kept = pick(declared, isUntouched);
+    written = decode(pick(declared, (key) => !isUntouched(key))) as Fields;
+    isSameMember = variantsFor(shape, whole)[0] === variantsFor(shape, stored)[0];
   }
 
   // With a prototype, an absent field named `constructor` would be found on it.
   const candidate = Object.assign(Object.create(null), decode(kept), written) as Fields;
   const valid = validator ? (validate(validator, candidate, table, "invalid_value") as Fields) : candidate;
   eachDropped(written, valid, (path) => refuseUndeclared(table, path));
-  const fresh = encode(
-    pick(valid, (field) => !Object.hasOwn(kept, encodeKey(field))),
-    table,
-    { limits },
-  ) as JsonObject;
-  if (!before) return fresh;
+  const unkept = pick(valid, (field) => !Object.hasOwn(kept, encodeKey(field)));
+  let fields = encode(unkept, table, { limits }) as JsonObject;
+  if (!before) return fields;
 
-  // A kept field that the validator has left out belonged to another member of a union.
-  let fields = { ...pick(kept, (key) => Object.hasOwn(valid, decodeKey(key))), ...fresh };
+  // Where a union has no tags, only the validator knows which member the row has become.
+  kept = pick(kept, (key) => Object.hasOwn(valid, decodeKey(key)));
+  fields = { ...kept, ...fields };
   if (undeclared.size > 0) {
-    const survives = (key: string): boolean => !Object.hasOwn(declared, key) || Object.hasOwn(fields, key);
-    const source = seesUndeclared
-      ? { ...fields, ...(merge && pick(stored, survives)), ...passedBack }
-      : stored;
-    const seen = seesUndeclared ? project(shape, source) : declared;
-    const all = keepUndeclared(shape, fields, seen, source) as JsonObject;
-    fields = pick(all, (key) => Object.hasOwn(fields, key) || !removedKeys.includes(key));
+    let all = merge || !seesUndeclared ? keepUndeclared(shape, fields, seen, stored) : fields;
+    if (seesUndeclared) {
+      const source = { ...(all as JsonObject), ...passed };
+      all = keepUndeclared(shape, fields, project(shape, source), source);
+    }
+    fields = pick(all as JsonObject, (key) => Object.hasOwn(fields, key) || !removedKeys.includes(key));
+  }
+  // An untouched field stays as stored, so that a later migration can still tell a default from a value.
+  for (const key of isSameMember ? Object.keys(kept) : []) {
+    if (Object.hasOwn(stored, key)) setField(fields, key, stored[key]!);
+    else delete fields[key];
   }
   if (Object.keys(fields).length > limits.containerItems)
     exceeded("containerItems", limits, table, "Split the row.");
-  // The stored order of fields is kept, so that a write that changes nothing gives the same text.
-  return { ...pick(stored, (key) => Object.hasOwn(fields, key)), ...fields };
+  return inOrderOf(stored, fields);
 }
 
 /** Sorts a write's value into the fields that it sets, and the encoded keys of those that it removes. */
@@ -111,12 +116,6 @@ function readValue(
     }
   }
   return { given, removedKeys };
-}
-
-function pick<T>(object: Record<string, T>, keeps: (key: string) => boolean): Record<string, T> {
-  const picked: Record<string, T> = {};
-  for (const key of Object.keys(object)) if (keeps(key)) setField(picked, key, object[key] as T);
-  return picked;
 }
 
 function refuseUndeclared(table: string, path: readonly (string | number)[]): never {

@@ -1,7 +1,7 @@
 import { project, shapeUnder, variantsFor, type Shape } from "../schema/shape.ts";
-import { getOrCreate } from "../values/collections.ts";
-import { canonicalText, getField, isJsonObject, setField } from "../values/value.ts";
+import { canonicalText, getField, setField } from "../values/value.ts";
 import type { Json, JsonObject } from "../values/value.ts";
+import { originsOf } from "./item-origins.ts";
 
 // A stored row may have keys, at any depth, that the running schema does not declare. No write may lose them.
 
@@ -17,11 +17,17 @@ export function undeclaredIn(shape: Shape, json: Json): Map<string, (string | nu
 
 /**
  * Gives `written` with the undeclared keys of `stored` put back wherever their object is still there. `seen` is
- * `stored` as the writer was shown it.
+ * `stored` as the writer was shown it. The two shapes differ inside a value that has changed its member of a union.
  */
-export function keepUndeclared(shape: Shape, written: Json, seen: Json, stored: Json): Json {
+export function keepUndeclared(
+  shape: Shape,
+  written: Json,
+  seen: Json,
+  stored: Json,
+  storedShape = shape,
+): Json {
   const variants = variantsFor(shape, written);
-  const storedVariants = variantsFor(shape, stored);
+  const storedVariants = variantsFor(storedShape, stored);
   if (variants.length === 0 || variants[0]!.kind !== storedVariants[0]?.kind) return written;
   if (Array.isArray(written)) {
     const origins = originsOf(written, seen as Json[]);
@@ -29,52 +35,28 @@ export function keepUndeclared(shape: Shape, written: Json, seen: Json, stored: 
       const origin = origins[position];
       if (origin === undefined) return item;
       const inner = shapeUnder(variants, String(position)) ?? [];
-      return keepUndeclared(inner, item, (seen as Json[])[origin]!, (stored as Json[])[origin]!);
+      const storedInner = shapeUnder(storedVariants, String(origin));
+      return keepUndeclared(inner, item, (seen as Json[])[origin]!, (stored as Json[])[origin]!, storedInner);
     });
   }
-  const merged: JsonObject = {};
-  const object = written as JsonObject;
+  const merged = { ...(written as JsonObject) };
   for (const [key, old] of Object.entries(stored as JsonObject)) {
-    const [inner, child, seenChild] = [
-      shapeUnder(variants, key),
-      getField(object, key),
-      getField(seen as JsonObject, key),
-    ];
-    if (child === undefined) {
-      if (!inner && !shapeUnder(storedVariants, key)) setField(merged, key, old);
-    } else
-      setField(
-        merged,
-        key,
-        inner && seenChild !== undefined ? keepUndeclared(inner, child, seenChild, old) : child,
-      );
+    const [inner, storedInner] = [shapeUnder(variants, key), shapeUnder(storedVariants, key)];
+    const [child, seenChild] = [getField(merged, key), getField(seen as JsonObject, key)];
+    if (!inner && !storedInner) setField(merged, key, old);
+    else if (inner && child !== undefined && seenChild !== undefined)
+      setField(merged, key, keepUndeclared(inner, child, seenChild, old, storedInner));
   }
-  return { ...merged, ...object, ...merged };
+  return inOrderOf(stored as JsonObject, merged);
 }
 
-/**
- * Where each written item stood in the array that was read. An item is known by being unchanged, or by its `id`.
- * Those that remain were edited in place if as many remain on each side, and are otherwise taken to be new.
- */
-function originsOf(written: Json[], seen: Json[]): (number | undefined)[] {
-  const origins: (number | undefined)[] = written.map(() => undefined);
-  const unclaimed = new Set(seen.keys());
-  const idOf = (item: Json): string | undefined =>
-    isJsonObject(item) && item.id !== undefined ? canonicalText(item.id) : undefined;
-  for (const nameOf of [canonicalText, idOf]) {
-    const positions = new Map<string | undefined, number[]>();
-    for (const position of [...unclaimed].reverse())
-      getOrCreate(positions, nameOf(seen[position]!), (): number[] => []).push(position);
-    positions.delete(undefined);
-    written.forEach((item, position) => {
-      origins[position] ??= positions.get(nameOf(item))?.pop();
-      unclaimed.delete(origins[position]!);
-    });
-  }
-  const edited = [...written.keys()].filter(
-    (at) => origins[at] === undefined && idOf(written[at]!) === undefined,
-  );
-  const remaining = [...unclaimed].filter((at) => idOf(seen[at]!) === undefined);
-  if (edited.length === remaining.length) edited.forEach((at, nth) => (origins[at] = remaining[nth]));
-  return origins;
+/** With its keys in the stored order, so that a write that changes nothing gives the same text. */
+export function inOrderOf(stored: JsonObject, object: JsonObject): JsonObject {
+  return { ...pick(stored, (key) => Object.hasOwn(object, key)), ...object };
+}
+
+export function pick<T>(object: Record<string, T>, keeps: (key: string) => boolean): Record<string, T> {
+  const picked: Record<string, T> = {};
+  for (const key of Object.keys(object)) if (keeps(key)) setField(picked, key, object[key] as T);
+  return picked;
 }

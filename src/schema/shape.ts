@@ -2,7 +2,8 @@ import { encodeKey, isTag } from "../values/codec.ts";
 import { getOrCreate } from "../values/collections.ts";
 import { getField, setField, type Json, type JsonObject } from "../values/value.ts";
 import { allowsAnyField, definitionOf, innerOf, MAX_INSPECTED_VALIDATORS } from "./inspect-validator.ts";
-import type { Validator } from "./validate.ts";
+import type { Definition } from "./inspect-validator.ts";
+import { takesUndefined, type Validator } from "./validate.ts";
 
 /**
  * Which keys a validator declares, at every depth. It lets Tidewire tell declared from undeclared without
@@ -15,9 +16,15 @@ export interface Variant {
   /** By encoded key, or in a tuple by position. */
   readonly fields: Map<string, Field>;
   /** The shape of an array's items, or of the other keys of an object that takes any. */
-  rest: Shape | undefined;
+  rest?: Shape | undefined;
+  /** Of a record that lists its keys: the only ones that `rest` is for. */
+  readonly restKeys?: string[] | undefined;
   /** The fields whose values tell this member of a union from the others. */
   readonly tags: [key: string, values: ReadonlySet<unknown>][];
+  /** The keys that this member of a union must have, which tell it from the others where tags do not. */
+  readonly required: string[];
+  /** A side of an intersection, which holds together with the other and not in place of it. */
+  isPart?: boolean;
 }
 
 export interface Field {
@@ -28,14 +35,18 @@ export interface Field {
   readonly hasDefault: boolean;
 }
 
-const ANY: Shape = [{ kind: "any", fields: new Map(), rest: undefined, tags: [] }];
+type ContainerDefinition = Definition & { keyType?: Validator; partial?: boolean; mode?: string };
+
+const ANY: Shape = [{ kind: "any", fields: new Map(), tags: [], required: [] }];
 const OPAQUE_TYPES = ["any", "unknown", "custom", "transform"];
 const shapes = new WeakMap<Validator, { shape: Shape; fields: Field[] }>();
 
 export function hasDefault(validator: Validator): boolean {
   const definition = definitionOf(validator);
   const inner = innerOf(validator) ?? definition.in;
-  return ["default", "prefault"].includes(definition.type) || (inner !== undefined && hasDefault(inner));
+  return (
+    ["default", "prefault", "catch"].includes(definition.type) || (inner !== undefined && hasDefault(inner))
+  );
 }
 
 /** A validator's shape, and every field in it. */
@@ -46,32 +57,44 @@ export function outlineOf(root: Validator): { shape: Shape; fields: Field[] } {
     // Containers are filled from this list rather than by recursion, since a validator may contain itself.
     const unfilled: (() => void)[] = [];
 
-    function shapeAt(validator: Validator, path: string, union?: { discriminator?: string }): Shape {
+    function shapeAt(validator: Validator, path: string, union?: Definition): Shape {
       const definition = definitionOf(validator);
       const { type, options, left, right } = definition;
       const inner = innerOf(validator) ?? definition.in;
       if (inner) return shapeAt(inner, path, union);
       if (options) return options.flatMap((option) => shapeAt(option, path, definition));
-      if (left && right) return [...shapeAt(left, path), ...shapeAt(right, path)];
-      if (OPAQUE_TYPES.includes(type) || variants.size >= MAX_INSPECTED_VALIDATORS) return ANY;
+      if (left && right) {
+        const parts = [...shapeAt(left, path), ...shapeAt(right, path)];
+        for (const part of parts) part.isPart = true;
+        return parts;
+      }
+      const isOpaque = OPAQUE_TYPES.includes(type) || (definition as ContainerDefinition).mode === "loose";
+      if (isOpaque || variants.size >= MAX_INSPECTED_VALIDATORS) return ANY;
       if (!["object", "record", "array", "tuple"].includes(type)) return [];
-      const variant = getOrCreate(variants, validator, () => container(validator, path, union));
-      return [variant];
+      return [getOrCreate(variants, validator, () => container(definition, path, union))];
     }
 
-    function container(validator: Validator, path: string, union?: { discriminator?: string }): Variant {
-      const definition = definitionOf(validator);
-      const { type, shape = {}, items, catchall, element, valueType, rest } = definition;
+    function container(definition: ContainerDefinition, path: string, union?: Definition): Variant {
+      const { type, shape = {}, items, catchall, element, keyType, valueType, rest } = definition;
       const tags: Variant["tags"] = [];
-      for (const [key, { _zod }] of Object.entries(shape)) {
+      const required: string[] = [];
+      for (const [key, child] of Object.entries(shape)) {
+        const { _zod } = child;
+        if (union && !takesUndefined(child) && !OPAQUE_TYPES.includes(_zod.def.type))
+          required.push(encodeKey(key));
         const isTagField = _zod.def.type === "literal" || key === union?.discriminator;
         if (isTagField && _zod.values) tags.push([encodeKey(key), _zod.values]);
       }
       const kind = type === "object" || type === "record" ? "object" : "array";
-      const variant: Variant = { kind, fields: new Map(), rest: undefined, tags };
-      const label = union ? `${path}(${describeTags(variant)})` : path;
+      const listed = keyType?._zod.values && Array.from(keyType._zod.values, String);
+      const variant: Variant = { kind, fields: new Map(), restKeys: listed?.map(encodeKey), tags, required };
+      const label = union ? `${path}(${describeMember(variant)})` : path;
       unfilled.push(() => {
-        for (const [key, child] of Object.entries(items ?? shape)) {
+        const children =
+          listed && !definition.partial
+            ? listed.map((key) => [key, valueType!] as const)
+            : Object.entries(items ?? shape);
+        for (const [key, child] of children) {
           const name = label ? `${label}.${key}` : key;
           const field = {
             validator: child,
@@ -94,8 +117,8 @@ export function outlineOf(root: Validator): { shape: Shape; fields: Field[] } {
   });
 }
 
-export function describeTags({ tags }: Variant): string {
-  return tags.map(([key, values]) => `${key}=${[...values].map(String).join("|")}`).join(",");
+export function describeMember({ tags, required }: Variant): string {
+  return tags.map(([key, values]) => `${key}=${[...values].map(String).join("|")}`).join() || required.join();
 }
 
 /** The variants that a value may be meant for. With none, its keys are nobody's to judge. */
@@ -109,13 +132,21 @@ export function variantsFor(shape: Shape, json: Json): Shape {
   const tagged = ofKind.filter(({ tags }) =>
     tags.every(([key, values]) => values.has(getField(json as JsonObject, key))),
   );
-  return tagged.length > 0 ? tagged : ofKind;
+  if (tagged.length === 1) return tagged;
+  // An old row may fit no member, and then any of them could be meant.
+  const candidates = tagged.length > 0 ? tagged : ofKind;
+  const complete = tagged.filter(({ required }) => required.every((key) => Object.hasOwn(json, key)));
+  return complete.length > 0 ? complete : candidates;
+}
+
+function shapeIn({ fields, rest, restKeys }: Variant, key: string): Shape | undefined {
+  return fields.get(key)?.shape ?? (restKeys?.includes(key) === false ? undefined : rest);
 }
 
 /** The shape under a key or position; `undefined` if no variant declares it. */
 export function shapeUnder(variants: Shape, key: string): Shape | undefined {
-  if (variants.length === 1) return variants[0]!.fields.get(key)?.shape ?? variants[0]!.rest;
-  const found = variants.map(({ fields, rest }) => fields.get(key)?.shape ?? rest);
+  if (variants.length === 1) return shapeIn(variants[0]!, key);
+  const found = variants.map((variant) => shapeIn(variant, key));
   return found.some(Boolean) ? [...new Set(found.flatMap((shape) => shape ?? []))] : undefined;
 }
 
@@ -153,13 +184,16 @@ export function project(
     }
     path.pop();
   }
-  if (!options.defaults?.size || isArray) return copy ?? json;
-  for (const [key, field] of variants[0]!.fields) {
-    const fallback = options.defaults.get(field);
-    if (fallback === undefined || Object.hasOwn(container, key)) continue;
-    // Where the value could be meant for several variants, they must agree that the field has a default.
-    if (variants.every(({ fields }) => fields.get(key)?.hasDefault))
-      setField(changed(), key, project(field.shape, fallback, { defaults: options.defaults }));
+  const { defaults } = options;
+  if (!defaults?.size || isArray) return copy ?? json;
+  for (const variant of variants) {
+    for (const [key, field] of variant.fields) {
+      const fallback = defaults.get(field);
+      if (fallback === undefined || Object.hasOwn(copy ?? container, key)) continue;
+      // Where the value could be meant for several variants, they must agree that the field has a default.
+      if (variants.every(({ fields, isPart }) => isPart || defaults.has(fields.get(key)!)))
+        setField(changed(), key, project(field.shape, fallback, { defaults }));
+    }
   }
   return copy ?? json;
 }

@@ -1,5 +1,12 @@
-import { describeTags, outlineOf, project, type Field, type Shape } from "../../schema/shape.ts";
-import { validate, type Validator } from "../../schema/validate.ts";
+import {
+  describeMember,
+  outlineOf,
+  project,
+  shapeUnder,
+  type Field,
+  type Shape,
+} from "../../schema/shape.ts";
+import { takesUndefined, validate, type Validator } from "../../schema/validate.ts";
 import { decode, encode, encodeKey } from "../../values/codec.ts";
 import type { Projection } from "../../values/row-image.ts";
 import { getField, setField, type Json, type JsonObject } from "../../values/value.ts";
@@ -7,7 +14,8 @@ import { getField, setField, type Json, type JsonObject } from "../../values/val
 /**
  * What rows that are older than a field read in its place, by the field's name. A store keeps the default that
  * it first saw. So a row's value never changes without a write, even if the default is later edited, or is a
- * function that gives something new each time.
+ * function that gives something new each time. Those of fields that have left the schema are kept too, since
+ * code that was rolled back may return.
  */
 export type RowDefaults = Record<string, Json>;
 
@@ -21,23 +29,31 @@ function outputOf({ validator, name }: Field, value: unknown): Json | undefined 
   }
 }
 
+/** A field that has lost its default, and is required, still needs the one that its old rows were read with. */
+const takesDefault = (field: Field): boolean => field.hasDefault || !takesUndefined(field.validator);
+
 export function defaultsFor(validator: Validator, earlier: RowDefaults = {}): RowDefaults {
-  const defaults: RowDefaults = {};
-  for (const field of outlineOf(validator).fields) {
-    if (!field.hasDefault) continue;
+  const defaults = { ...earlier };
+  for (const field of outlineOf(validator).fields.filter(takesDefault)) {
     const kept = getField(earlier, field.name);
-    const stillFits = kept !== undefined && outputOf(field, decode(kept)) !== undefined;
-    const value = stillFits ? kept : outputOf(field, undefined);
-    if (value !== undefined) setField(defaults, field.name, value);
+    if (kept !== undefined && outputOf(field, decode(kept)) !== undefined) continue;
+    const value = field.hasDefault ? outputOf(field, undefined) : undefined;
+    if (value === undefined) delete defaults[field.name];
+    else setField(defaults, field.name, value);
   }
   return defaults;
 }
 
+function defaultsInForce(validator: Validator, byName: RowDefaults): Map<Field, Json> {
+  const fields = outlineOf(validator).fields.filter(
+    (field) => Object.hasOwn(byName, field.name) && takesDefault(field),
+  );
+  return new Map(fields.map((field) => [field, byName[field.name]!]));
+}
+
 export function projectionFor(validator: Validator, byName: RowDefaults = {}): Projection {
-  const { shape, fields } = outlineOf(validator);
-  const defaults = new Map<Field, Json>();
-  for (const field of fields) if (Object.hasOwn(byName, field.name)) defaults.set(field, byName[field.name]!);
-  const options = { defaults };
+  const { shape } = outlineOf(validator);
+  const options = { defaults: defaultsInForce(validator, byName) };
   return (stored) => project(shape, stored, options) as JsonObject;
 }
 
@@ -50,17 +66,19 @@ export function adjustmentsOf(
   paths: readonly string[],
   defaults: RowDefaults = {},
 ): Adjustment[] {
+  const inForce = defaultsInForce(validator, defaults);
   function along(shape: Shape, [step, ...rest]: string[]): Adjustment[] {
     if (step === undefined || step === "_createdAt" || step === "_updatedAt") return [];
     return shape.flatMap((variant): Adjustment[] => {
       if (variant.kind !== "object") return [];
-      const member = shape.length > 1 ? describeTags(variant) : "";
+      const member = shape.length > 1 ? describeMember(variant) : "";
       const field = variant.fields.get(encodeKey(step));
-      if (!field) return variant.rest ? along(variant.rest, rest) : [[member, step]];
-      const fallback = getField(defaults, field.name);
+      const inner = shapeUnder([variant], encodeKey(step));
+      if (!inner) return [[member, step]];
+      const fallback = field && inForce.get(field);
       return [
         ...(fallback === undefined ? [] : [[member, step, fallback] as Adjustment]),
-        ...along(field.shape, rest),
+        ...along(inner, rest),
       ];
     });
   }
