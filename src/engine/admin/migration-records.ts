@@ -1,6 +1,6 @@
 import type { ExportedMigration, ExportHeader } from "../../protocol/export-format.ts";
 import { migrationKey, type MigrationRecord } from "../background/migrations.ts";
-import { NEW_ROWS_RECORD, type NewRowSpans } from "../background/new-rows.ts";
+import { EARLIEST_MS, NEW_ROWS_RECORD, type NewRowSpans } from "../background/new-rows.ts";
 import type { Core } from "../core.ts";
 
 const PREFIX = migrationKey("");
@@ -26,12 +26,17 @@ export function exportMigrations(core: Core): ExportedMigration[] {
   });
 }
 
-/** A span that is still open ends with the export. */
 export function exportNewRows({ records, runtime }: Core): ExportHeader["newRows"] {
   const all = records.get<Record<string, NewRowSpans>>(NEW_ROWS_RECORD);
+  const endOf = ({ from, to }: NewRowSpans["spans"][number]): number => {
+    // A span that is still open ends with the export.
+    if (!to) return runtime.nowMs() + 1;
+    // An export has no rowids to break a tie, and a row that has been visited must not be again.
+    return from.atMs === EARLIEST_MS && to.rowid !== undefined ? to.atMs + 1 : to.atMs;
+  };
   const entries = Object.entries(all ?? {}).map(([name, { table, spans }]) => [
     name,
-    { table, spans: spans.map(({ from, to }) => [from.atMs, to?.atMs ?? runtime.nowMs() + 1]) },
+    { table, spans: spans.map((span) => [span.from.atMs, endOf(span)]) },
   ]);
   return all && (Object.fromEntries(entries) as ExportHeader["newRows"]);
 }

@@ -60,11 +60,11 @@ export class MigrationRunner implements BackgroundWork {
     return undefined;
   }
 
-  #start({ table }: Migration): MigrationRecord {
+  #start({ table }: Migration, startSequence = this.#committer.head.sequence): MigrationRecord {
     const { rows, runtime } = this.#core;
     return {
       startedAtMs: runtime.nowMs(),
-      startSequence: this.#committer.head.sequence,
+      startSequence,
       lastId: table === undefined ? undefined : rows.read(reversed(wholeIndex(table)), 1)[0]?.id,
       lastRowid: table === undefined ? undefined : lastRowid(this.#core, table),
       cursor: null,
@@ -72,7 +72,7 @@ export class MigrationRunner implements BackgroundWork {
     };
   }
 
-  /** Gives whether the migration is now done. */
+  /** Gives whether a pass has ended, so that what follows it can start at once. */
   async #runBatch(migration: Migration, earlier: MigrationRecord): Promise<boolean> {
     const core = this.#core;
     const key = migrationKey(migration.name);
@@ -97,7 +97,9 @@ export class MigrationRunner implements BackgroundWork {
         stop = "retry";
       }
     }
-    if (stop === "finished") record.finishedAtMs = core.runtime.nowMs();
+    // Code that was rolled back to may have made rows since the pass began, and those need one of their own.
+    const passesAgain = stop === "finished" && this.#newRows.hasGapSince(migration.name, record);
+    if (stop === "finished" && !passesAgain) record.finishedAtMs = core.runtime.nowMs();
     if (typeof stop === "object") record.failure = { error: stop, codeVersion: core.host.codeVersion };
     const { batch, head } = this.#committer;
     this.#committer.putRecord(key, record);
@@ -108,6 +110,9 @@ export class MigrationRunner implements BackgroundWork {
         after: batch.sequence,
       });
       if (record.finishedAtMs !== undefined) this.#newRows.forget(migration.name);
+      if (!passesAgain) return;
+      this.#newRows.markVisited(migration.name, record);
+      core.records.put(key, { ...this.#start(migration, batch.sequence), rowsDone: record.rowsDone });
     });
     if (!this.#committer.commit()) stop = "retry";
     if (stop === "retry") this.#notBeforeMs = core.runtime.nowMs() + RETRY_MS;

@@ -2,9 +2,11 @@ import { textKey } from "../../values/key-order.ts";
 import type { RowChange, RowImage } from "../../values/row-image.ts";
 import { getField, setField } from "../../values/value.ts";
 import type { Core } from "../core.ts";
-import { migrationKey } from "./migrations.ts";
+import { migrationKey, type MigrationRecord } from "./migrations.ts";
 
 export const NEW_ROWS_RECORD = "new-rows";
+/** The start of a span whose rows the migration itself has put in the new shape. */
+export const EARLIEST_MS = -8.64e15;
 
 /** A moment in the life of a table. The clock may stand still, so the highest rowid then breaks ties. */
 export interface Moment {
@@ -45,11 +47,11 @@ export function isCreatedAfter(
 }
 
 /**
- * Tells which rows were made in the new shape while a migration was still waiting for its turn.
+ * Tells which rows were made in the new shape before a migration had finished.
  *
  * Code that lists a migration writes rows as they should be after it, and converting those again would spoil them.
  * But two others may add rows in that time, in the old shape: an earlier migration, and older code that was rolled
- * back to. So for each waiting migration this keeps the spans of time in which only the new code made rows.
+ * back to. So for each unfinished migration this keeps the spans of time in which only the new code made rows.
  */
 export class NewRows {
   readonly #core: Core;
@@ -65,7 +67,8 @@ export class NewRows {
       const listed = new Set<string>();
       for (const { name, table } of app.migrations ?? []) {
         listed.add(name);
-        if (table === undefined || records.get(migrationKey(name))) continue;
+        // One that was begun without spans, as by an earlier Tidewire, goes by its start alone.
+        if (table === undefined || (!getField(all, name) && records.get(migrationKey(name)))) continue;
         if (!getField(all, name)) setField(all, name, { table, spans: [] });
         const { spans } = all[name]!;
         if (spans.length === 0 || spans.at(-1)!.to)
@@ -111,6 +114,19 @@ export class NewRows {
         ({ from, fromSequence, to }) =>
           image.sequence > fromSequence && isAfter(image, from) && (!to || isAfter(image, to) === false),
       );
+  }
+
+  /** Whether rows in the old shape may have been made since a pass over the table began. */
+  hasGapSince(name: string, { startSequence }: MigrationRecord): boolean {
+    return (getField(this.#read(), name)?.spans.at(-1)?.fromSequence ?? 0) > startSequence;
+  }
+
+  /** Call when a pass has ended and another follows, which must leave alone what this one has visited. */
+  markVisited(name: string, { startedAtMs, lastRowid: rowid }: MigrationRecord): void {
+    // With no rowid to break a tie, the pass has visited every row of its first millisecond.
+    const to = { atMs: startedAtMs + (rowid === undefined ? 1 : 0), rowid };
+    const span = { from: { atMs: EARLIEST_MS }, fromSequence: 0, to };
+    this.#change((all) => all[name]!.spans.unshift(span));
   }
 
   forget(name: string): void {
