@@ -41,7 +41,8 @@ export function describeMigration({ name, state, rowsDone, error }: MigrationPro
 
 function jobLine({ path, runAtMs, attempts, cron, error }: JobStatus): string {
   const when = runAtMs === null ? "failed" : `at ${new Date(runAtMs).toISOString()}`;
-  const history = error ? ` after ${counted(attempts, "attempt")}: ${error.message}` : "";
+  const tries = attempts > 0 ? ` after ${counted(attempts, "attempt")}` : "";
+  const history = error ? `${tries}: ${error.message}` : "";
   return `${path} ${when}${cron ? ` (cron ${cron})` : ""}${history}`;
 }
 

@@ -1,5 +1,7 @@
 import type { IndexStatus, JobStatus, StoreStatus, TableStatus } from "../../protocol/admin.ts";
+import type { Json } from "../../values/value.ts";
 import { remainingDuplicates } from "../background/index-builder.ts";
+import { whyHeld } from "../background/job-runner.ts";
 import { migrationStatus } from "../background/migrations.ts";
 import type { Core } from "../core.ts";
 import type { Sql, SqlValue } from "../host.ts";
@@ -33,13 +35,23 @@ function tableStatus(core: Core, table: StoredTable): TableStatus {
   };
 }
 
-function listJobs(sql: Sql, selection: string): JobStatus[] {
-  return sql
+/** A waiting job that this code cannot run says so, in place of its last error. */
+function heldError({ app, sql }: Core, id: string, path: string): JobStatus["error"] {
+  const [args] = sql.run<[string]>("SELECT args FROM tidewire_jobs WHERE id = ?", id)[0]!;
+  const reason = whyHeld(app, { path, args: JSON.parse(args) as Json });
+  if (reason === undefined) return null;
+  return { code: "job_held", message: `Held until code that can run it is deployed. ${reason}` };
+}
+
+function listJobs(core: Core, selection: string): JobStatus[] {
+  return core.sql
     .run<[string, string, number | null, number, string | null, string | null]>(
       `SELECT id, path, run_at_ms, attempts, cron, error FROM tidewire_jobs ${selection} LIMIT ${LISTED_JOBS}`,
     )
-    .map(([id, path, runAtMs, attempts, cron, error]) => {
-      return { id, path, runAtMs, attempts, cron, error: JSON.parse(error ?? "null") as JobStatus["error"] };
+    .map(([id, path, runAtMs, attempts, cron, lastError]) => {
+      const held = runAtMs === null ? null : heldError(core, id, path);
+      const error = held ?? (JSON.parse(lastError ?? "null") as JobStatus["error"]);
+      return { id, path, runAtMs, attempts, cron, error };
     });
 }
 
@@ -68,8 +80,8 @@ export function storeStatus(store: Store): StoreStatus {
     jobs: {
       waiting: countOf(sql, "tidewire_jobs WHERE run_at_ms IS NOT NULL"),
       failed: countOf(sql, "tidewire_jobs WHERE run_at_ms IS NULL"),
-      next: listJobs(sql, "WHERE run_at_ms IS NOT NULL ORDER BY run_at_ms"),
-      lastFailed: listJobs(sql, "WHERE run_at_ms IS NULL ORDER BY rowid DESC"),
+      next: listJobs(core, "WHERE run_at_ms IS NOT NULL ORDER BY run_at_ms"),
+      lastFailed: listJobs(core, "WHERE run_at_ms IS NULL ORDER BY rowid DESC"),
     },
     connections: connectionStatus(store),
   };

@@ -1,4 +1,5 @@
 import type { Result } from "../../protocol/messages.ts";
+import type { App } from "../../schema/app.ts";
 import { parseArguments } from "../../schema/arguments.ts";
 import { messageOf } from "../../values/errors.ts";
 import { backoffMs, DAY_MS } from "../../values/runtime.ts";
@@ -22,6 +23,19 @@ const SUSPECT_LATENESS_MS = 500;
 /** A deploy wakes no store, so one with jobs that wait for other code looks this often: at first, and after a day. */
 const EARLY_LOOK_MS = 60_000;
 const LATE_LOOK_MS = 3_600_000;
+const NO_FUNCTION = "There is no such mutation or action.";
+
+/** Why this code cannot run a job. It was checked when it was scheduled, so it is for other code. */
+export function whyHeld({ registry }: App, { path, args }: Pick<Job, "path" | "args">): string | undefined {
+  const fn = registry.byPath.get(path);
+  if (!fn || fn.kind === "query") return NO_FUNCTION;
+  try {
+    parseArguments(fn, args);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
 
 /**
  * Runs due jobs: a mutation exactly once, an action at least once. A job that this code cannot run, as after a
@@ -84,7 +98,7 @@ export class JobRunner implements BackgroundWork {
     const first = (cursor: JobCursor, wanted: string): { head: JobHead; cursor: JobCursor } | undefined => {
       const head = this.#jobs.firstDue(cursor, runtime.nowMs(), (job) => {
         const kind = job.isCron ? "mutation" : app.registry.byPath.get(job.path)?.kind;
-        if (kind !== "mutation" && kind !== "action") this.#hold(job, "There is no such mutation or action.");
+        if (kind !== "mutation" && kind !== "action") this.#hold(job, NO_FUNCTION);
         return kind === wanted;
       });
       return head && { head, cursor };
@@ -96,15 +110,10 @@ export class JobRunner implements BackgroundWork {
     return order < 0 ? mutation : action;
   }
 
-  /** They were checked when the job was scheduled, so if they fail now it is other code that they are for. */
   #acceptsArguments(job: Job): boolean {
-    try {
-      parseArguments(this.#core.app.registry.byPath.get(job.path)!, job.args);
-      return true;
-    } catch (error) {
-      this.#hold(job, messageOf(error));
-      return false;
-    }
+    const reason = whyHeld(this.#core.app, job);
+    if (reason !== undefined) this.#hold(job, reason);
+    return reason === undefined;
   }
 
   #hold({ path, runAtMs }: Pick<Job, "path" | "runAtMs">, reason: string): void {
