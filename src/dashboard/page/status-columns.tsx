@@ -37,14 +37,9 @@ function IndexLine({ name, kind, fields, builtRows, duplicates }: IndexStatus): 
 export const TABLE_COLUMNS: Column<TableStatus>[] = [
   {
     heading: "Table",
-    cell: ({ name, isInSchema, misfits }) => (
+    cell: ({ name, isInSchema }) => (
       <>
         <code>{name}</code> {!isInSchema && <Badge tone="warn">not in the schema</Badge>}
-        {misfits.map(({ problem, field, message, rows }) => (
-          <div key={problem + field}>
-            <Badge tone="warn">{problem}</Badge> <code>{field}</code> in {counted(rows, "row")}: {message}
-          </div>
-        ))}
       </>
     ),
   },

@@ -3,6 +3,7 @@ import { useCallback, useState } from "preact/hooks";
 import type { StoreStatus } from "../../protocol/admin.ts";
 import { formatBytes, formatCount } from "../../values/amounts.ts";
 import type { StoreApi } from "./admin-api.ts";
+import { MisfitsCard } from "./misfits-card.tsx";
 import { Card, Problem, Table } from "./parts.tsx";
 import { JOB_COLUMNS, MIGRATION_COLUMNS, PRINCIPAL_COLUMNS, TABLE_COLUMNS } from "./status-columns.tsx";
 import { useAnswer, useAttempts } from "./use-request.ts";
@@ -39,6 +40,7 @@ export function StatusTab({ store, connections }: Props): VNode {
       <Card title="Tables" note={sizeOf(status)}>
         <Table items={status.tables} columns={TABLE_COLUMNS} whenEmpty="No tables." />
       </Card>
+      <MisfitsCard tables={status.tables} />
       <Card title="Connections" note={`${formatCount(connections.count)} open`}>
         <Table items={connections.principals} columns={PRINCIPAL_COLUMNS} whenEmpty="Nobody is connected." />
       </Card>
