@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { Command, InvalidArgumentError } from "commander";
 import { describeFailure, simulate } from "./simulate.ts";
 
@@ -27,8 +26,6 @@ async function runMany({ seeds, first, maxFailures }) {
     for (const [name, count] of Object.entries(counts)) totals.set(name, (totals.get(name) ?? 0) + count);
     if (failure) console.log(describeFailure(seed, failure));
     if (failure) failures++;
-    // A seed never yields to the event loop, which must write the output.
-    await setImmediate();
     if (performance.now() - reportedMs < PROGRESS_INTERVAL_MS) continue;
     reportedMs = performance.now();
     const leftSeconds = Math.round((((reportedMs - startMs) / done) * (seeds - done)) / 1000);

@@ -1,4 +1,3 @@
-import { appOf } from "./app/app.ts";
 import type { Tab } from "./tab.ts";
 import { openTab } from "./workload.ts";
 import type { World } from "./world.ts";
@@ -55,10 +54,7 @@ const FAULTS: Record<string, (world: World, tab: Tab) => boolean | void> = {
     return false;
   },
   deploy(world) {
-    const version = 1 - world.ledger.head.version;
-    if (world.object.deploy(appOf(version, world.settings))) world.count("deploy with sockets kept");
-    else world.ledger.crashes++;
-    world.ledger.deployed(version);
+    world.deploy(1 - world.ledger.head.version);
     // The tables are small, so nothing else would leave an index unbuilt for queries to meet.
     if (world.random.chance(0.5)) return;
     world.holdsIndexBuilds = true;
@@ -70,7 +66,7 @@ const FAULTS: Record<string, (world: World, tab: Tab) => boolean | void> = {
       if (!object.disk.isDirty) world.backup = { disk: object.disk.backUp(), state: ledger.head };
       return false;
     }
-    ledger.crashes++;
+    ledger.crashed();
     object.restore(backup.disk);
     world.tablesByEndId = {};
     ledger.restored(backup.state);
@@ -111,13 +107,23 @@ const FAULTS: Record<string, (world: World, tab: Tab) => boolean | void> = {
   },
 };
 
+const THEME_FAULTS = {
+  rollbacks: ["deploy"],
+  "large outcomes": ["acknowledgement lost", "link dropped one way"],
+  sleep: ["hibernation"],
+};
+
 /** Gives the function that injects one of this seed's faults, which are a random part of all. */
 export function faultsOf(world: World) {
   const { random } = world;
   const names = random.shuffle(Object.keys(FAULTS)).slice(0, random.pick([2, 5, 10, Infinity]));
+  const favourites = THEME_FAULTS[world.settings.theme];
   return () => {
     if (world.tabs.size === 0) return;
-    const [name, tab] = [random.pick(names), random.pick([...world.tabs])];
+    const [name, tab] = [
+      random.pick<string>(favourites && random.chance(0.5) ? favourites : names),
+      random.pick([...world.tabs]),
+    ];
     if (FAULTS[name]!(world, tab) !== false) world.count(name, tab.viewer.origin);
   };
 }

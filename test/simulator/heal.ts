@@ -1,10 +1,10 @@
-import { Reading } from "./oracle/expected.ts";
-import { checkReplica, checkTold, expectSame } from "./oracle/healed.ts";
+import { checkReplica, checkStored, checkTold, expectSame } from "./oracle/healed.ts";
 import { Violation } from "./oracle/model.ts";
 import { checkSecrecy } from "./oracle/secrecy.ts";
 import { decode } from "../../src/values/codec.ts";
+import { codeOf } from "./page.ts";
 import type { Tab } from "./tab.ts";
-import { openTab } from "./workload.ts";
+import { askForLargeOutcome, openTab } from "./workload.ts";
 import type { World } from "./world.ts";
 
 const HEALING_MS = 180_000;
@@ -13,18 +13,40 @@ const CALM_MS = 2500;
 const STEP_MS = 500;
 
 /** Results that are computed are no part of a replica. */
-const VIEW_QUERIES = new Set(["ranked", "labelled", "scanned", "around", "board", "ties", "mine", "rooms"]);
+const VIEW_QUERIES = new Set([
+  "ranked",
+  "labelled",
+  "tiered",
+  "scanned",
+  "around",
+  "board",
+  "ties",
+  "mine",
+  "rooms",
+]);
+
+/** A store that slept through a deploy tells its sockets only when it wakes. */
+function wake({ object }: World) {
+  return object.request((store) => store.call({ path: "marks", args: {}, principal: null, trusted: true }));
+}
 
 function unrestOf(world: World) {
-  const { ledger, tabs, seats, clock } = world;
+  const { ledger, tabs, seats } = world;
   for (const [device, user] of seats.values()) {
     const isOpen = [...tabs].some((tab) => tab.device === device && tab.viewer.user === user);
     if (!isOpen) openTab(world, device, user);
   }
   if (world.unansweredCalls > 0) return "a call is unanswered";
-  if ([...ledger.head.jobs.values()].some(({ notBeforeMs }) => clock.nowMs < notBeforeMs + HEALING_MS / 2)) {
-    return "a job waits";
+  const { version, jobs } = ledger.head;
+  // Only a deploy frees a job whose code is missing, or a query that was cut off for crashes that it did not cause.
+  const lacksCode = version === 0 && jobs.values().some(({ isNew }) => isNew);
+  if (lacksCode || ledger.cutOff.values().some((name) => name !== "heavy")) {
+    world.count("deploy to heal");
+    world.deploy(1);
+    wake(world).catch((error) => world.fail(error));
+    return "the code was just deployed";
   }
+  for (const token of jobs.keys()) return `the job ${token} has not run`;
   for (const { args } of ledger.unchimed) return `the action of ${args.token} has not got through`;
   for (const { client, page, viewer } of tabs) {
     if (page.marks.current().status !== "live") return `${viewer.origin} is not live`;
@@ -71,8 +93,8 @@ async function checkTab(world: World, { viewer, page, client }: Tab) {
       world,
       world.object.request((store) => store.call(call)),
     );
-    const fresh = error ? { error: error.code } : decode(value);
-    expectSame(`A fresh run of ${name}`, fresh, new Reading(head).query(name, args, viewer));
+    const fresh = error ? { error: codeOf(error) } : decode(value);
+    checkTold(head, viewer, { name, args, told: fresh }, "A fresh run of");
   }
 }
 
@@ -89,33 +111,39 @@ async function checkNoGhosts(world: World, { viewer, page, client, device }: Tab
   );
 }
 
+/** On a sound link, the store keeps a large outcome only until its client has it. */
+async function checkOutcomesDropped(world: World) {
+  const tokens = [...world.tabs].map((tab) => askForLargeOutcome(world, tab));
+  await untilCalm(world, 2 * STEP_MS);
+  for (const token of tokens) {
+    const kept = world.object.disk.run("SELECT 1 FROM tidewire_records WHERE instr(text, ?)", ` ${token}=`);
+    if (kept.length > 0) throw new Violation("healed", `The outcome of ${token} is still on disk.`);
+  }
+}
+
 /** Ends the faults, waits for calm, and compares everything with the model. */
 export async function heal(world: World) {
-  const { tabs, ledger, clock, object } = world;
+  const { tabs, ledger, clock } = world;
   world.trace("healing");
   world.crashAt = undefined;
+  world.settings.invitedFaultChance = 0;
   for (const tab of tabs) tab.losesAcknowledgement = false;
   // So that no connection is renewed for ever after.
   world.settings.tokenMs = 3_600_000;
   await world.pass(Math.max(0, world.faultsEndMs - clock.nowMs));
-  // A store that slept through a deploy tells its sockets only when it wakes.
-  await valueOf(
-    world,
-    object.request((store) => store.call({ path: "marks", args: {}, principal: null, trusted: true })),
-  );
+  await valueOf(world, wake(world));
   await untilCalm(world, CALM_MS);
 
   ledger.checkNothingLost();
-  const byId = (a, b) => (a.id < b.id ? -1 : 1);
-  expectSame(
-    "The table on disk",
-    world.storedRows("doc_", "j").sort(byId),
-    [...ledger.head.items.values()].sort(byId),
-  );
+  checkStored(ledger.head, world.storedRows("doc_", "j"));
   for (const tab of tabs) await checkTab(world, tab);
 
   world.trace("reconnecting");
-  for (const tab of tabs) tab.network.cut();
+  for (const tab of tabs) {
+    tab.token = undefined;
+    tab.network.cut();
+  }
   await untilCalm(world, 2 * STEP_MS);
   for (const tab of tabs) await checkNoGhosts(world, tab);
+  if (world.settings.largeChance > 0) await checkOutcomesDropped(world);
 }

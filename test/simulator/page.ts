@@ -5,7 +5,10 @@ import type { World } from "./world.ts";
 
 export const api: any = createApi();
 
-const valueOf = ({ data, error }) => (error ? { error: error.code } : data);
+/** The oracle tells a query that was cut off from one that threw. */
+export const codeOf = ({ code, message }) => (/was reset each time/.test(message) ? "cut_off" : code);
+
+const valueOf = ({ data, error }) => (error ? { error: codeOf(error) } : data);
 
 /** What a tab subscribes to. Every notification hands all that the tab then shows to the oracle. */
 export class Page {
@@ -30,10 +33,14 @@ export class Page {
     const watch = this.#tab.client.watch(api[name], args);
     const subscription: any = { kind: "query", name, args, watch, firstState: watch.current() };
     const tell = (value) => {
+      if (subscription.told?.error === "limit_exceeded" && !value?.error)
+        this.#world.count("oversize results recovered");
+      if (name === "unguarded" && value.error === "locked")
+        this.#world.count("queries failed by a forgotten await");
       subscription.told = value;
       this.look();
     };
-    const onError = (error) => tell({ error: error.code });
+    const onError = (error) => tell({ error: codeOf(error) });
     subscription.stop = this.#tab.client.subscribe(api[name], args, tell, { onError });
     this.subscriptions.add(subscription);
   }

@@ -5,7 +5,15 @@ export const USERS = ["ann", "bob", "cy"];
 /** Each seed is its own kind of world, since a bug often hides where some other feature is missing. */
 export function settingsOf(random: Random) {
   const sometimes = (probability, values) => (random.chance(probability) ? values : {});
+  /** Some seeds dwell on one thing, since it takes several steps in a row to get there. */
+  const theme = random.pick(["rollbacks", "rollbacks", "large outcomes", "sleep", ...Array(5).fill("none")]);
   return {
+    theme,
+    firstVersion: random.pick([0, 0, 1]),
+    hasMigration: random.chance(0.3),
+    hasHeavyQuery: random.chance(0.08),
+    invitedFaultChance: random.pick([0, 0, 0.25]),
+    largeChance: theme === "large outcomes" ? 0.6 : 0,
     steps: random.pick([15, 15, 25, 25, 40, 80]),
     tabs: random.int(1, 4),
     devices: random.int(1, 3),
@@ -23,6 +31,8 @@ export function settingsOf(random: Random) {
     polls: random.chance(0.5),
     hasSync: random.chance(0.3),
     limits: {
+      ...sometimes(0.15, { resultRows: random.int(3, 4) }),
+      ...sometimes(theme === "large outcomes" ? 0.7 : 0, { outcomeBytes: random.pick([1000, 12_000]) }),
       ...sometimes(0.25, { memoryBytes: random.pick([1500, 6000, 30_000]) }),
       ...sometimes(0.2, { pushMutations: random.int(1, 3) }),
       ...sometimes(0.1, { mutationsPerSecond: random.int(2, 10) }),

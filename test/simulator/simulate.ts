@@ -1,3 +1,5 @@
+import { setImmediate } from "node:timers/promises";
+import { forgotten } from "./app/schema.ts";
 import { faultsOf } from "./faults.ts";
 import { heal } from "./heal.ts";
 import { Violation } from "./oracle/model.ts";
@@ -32,8 +34,13 @@ export async function simulate(seed: number, onTrace?: (line: string) => void): 
   // The client's last resort for an exception of its own.
   const { error: logError } = console;
   console.error = (error) => world.fail(error);
+  const onUnhandled = (reason, promise) => forgotten.has(promise) || world.fail(reason);
+  process.on("unhandledRejection", onUnhandled);
   try {
     await live(world);
+    // Node reports unhandled rejections only between turns of its event loop.
+    await setImmediate();
+    await world.pass(0);
     return { counts: world.counts };
   } catch (error) {
     const failure =
@@ -42,6 +49,10 @@ export async function simulate(seed: number, onTrace?: (line: string) => void): 
         : { check: "quiet", message: String((error as Error).stack ?? error) };
     return { counts: world.counts, failure };
   } finally {
+    // Its listeners and its last rejections must not reach the next seed.
+    world.object.crash();
+    await setImmediate();
+    process.off("unhandledRejection", onUnhandled);
     console.error = logError;
     world.object.disk.close();
   }

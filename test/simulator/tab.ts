@@ -8,7 +8,7 @@ import type { Device } from "./device.ts";
 import type { Operation } from "./oracle/ledger.ts";
 import { Violation } from "./oracle/model.ts";
 import { checkErased, checkFrame } from "./oracle/secrecy.ts";
-import { Page } from "./page.ts";
+import { codeOf, Page } from "./page.ts";
 import type { World } from "./world.ts";
 
 /** A real client in a simulated browser tab, with its link and its tokens. */
@@ -24,6 +24,8 @@ export class Tab {
   /** Whether the server has had a reason to end this client. */
   mayEnd = false;
   token: string | undefined;
+  /** Whether it has asked for the query that reads the clock. */
+  #readsClock = false;
   readonly #world: World;
   readonly #runtime: VirtualRuntime;
   readonly #killStorage: () => void;
@@ -90,6 +92,9 @@ export class Tab {
     const outcome = await confirmed;
     if (!this.isAlive) return;
     world.count(`outcomes: ${outcome.status}`, args.token, outcome.error?.code ?? "");
+    if (outcome.status === "unknown" && args.isLarge && !dedupeKey) world.count("outcomes trimmed");
+    if (outcome.error?.message.includes("`await`")) world.count("mutations failed by a forgotten await");
+    if (outcome.status === "accepted" && args.isParallel) world.count("mutations with Promise.all");
     world.ledger.told(args.token, outcome);
     if (name === "add" && outcome.status === "accepted" && outcome.value !== localValue) {
       throw new Violation(
@@ -138,7 +143,11 @@ export class Tab {
     const world = this.#world;
     const { origin } = this.viewer;
     world.trace(origin, direction === "up" ? "->" : "<-", text);
-    if (direction === "up") return;
+    if (direction === "up") {
+      this.#readsClock ||= text.includes('"path":"timed"');
+      if (text.includes('"received":')) world.count("large outcomes acknowledged");
+      return;
+    }
     if (text.includes('"reason":"protocol_error"'))
       world.fail(new Violation("quiet", `${origin} got ${text}`));
     if (text.includes('"reason":"unauthenticated"')) world.count("token refused");
@@ -152,10 +161,21 @@ export class Tab {
     world.afterEvent.push(() => {
       // The client heals this by reconnecting, which would hide the fault.
       if (this.isAlive && wasOnline && !this.client.isOnline) {
-        throw new Violation("quiet", `An update did not fit what ${origin} holds.`);
+        // After hibernation the store can only assume what a query that reads the clock gave, and says so.
+        if (!this.#readsClock || !text.includes('"patches":[]'))
+          throw new Violation("quiet", `An update did not fit what ${origin} holds.`);
+        world.count("clock queries renewed after sleep");
       }
       if (world.settings.polls) this.page.look();
     });
+  }
+
+  #isSyncExcused(error) {
+    const { settings, ledger } = this.#world;
+    if (!error.message.startsWith("sync: ")) return false;
+    return /resultRows/.test(error.message)
+      ? "resultRows" in settings.limits
+      : ledger.excuses(".sync", codeOf(error));
   }
 
   #onBackgroundError(error) {
@@ -166,7 +186,12 @@ export class Tab {
       world.checking(() => world.ledger.told(mutation.args.token, { status: "rejected", error: refusal }));
     } else if (error.message.startsWith("Could not reach") && !this.client.hasServerData) {
       // Right for a tab that has been cut off since it opened.
-    } else if (this.isAlive && !awaitsIndex && !/Injected|authorize did not allow/.test(error.message)) {
+    } else if (
+      this.isAlive &&
+      !awaitsIndex &&
+      !this.#isSyncExcused(error) &&
+      !/Injected|authorize did not allow/.test(error.message)
+    ) {
       world.fail(new Violation("quiet", `${this.viewer.origin} reported ${error.kind}: ${error.message}`));
     }
   }

@@ -6,12 +6,21 @@ import type { World } from "./world.ts";
 /** The last two sort one way in UTF-8 and the other way in JavaScript. */
 const LABELS = ["", "a", "b", "b", "c", "\ufffd", "😀"];
 const WRITES =
-  "add add put put put put edit edit edit edit edit swap remove sweep enrol schedule cancel ring".split(" ");
-const QUERIES =
-  "ranked ranked ranked labelled scanned around board lowest odd digest found ties fragile one mine rooms version".split(
+  "add add put put put put edit edit edit edit edit swap remove sweep enrol schedule cancel ring shift stubborn careless".split(
     " ",
   );
+const QUERIES =
+  "ranked ranked ranked labelled scanned around board lowest odd digest found ties fragile one mine rooms version tiered counted unguarded parallel timed".split(
+    " ",
+  );
+const THEME_WRITES = { rollbacks: ["schedule", "schedule", "stubborn"] };
+const THEME_QUERIES = { rollbacks: ["tiered", "labelled", "counted"], sleep: ["timed"] };
 const MAX_SUBSCRIPTIONS = 6;
+
+function pickFor({ random, settings }: World, all: string[], byTheme, chance): string {
+  const favourites = byTheme[settings.theme];
+  return random.pick(favourites && random.chance(chance) ? favourites : all);
+}
 
 function roomFor({ random, settings }: World, user) {
   if (random.chance(0.6)) return settings.favouriteRoom;
@@ -24,7 +33,7 @@ function argumentsOf(world: World, name, user) {
   const ids = [...new Set([...settings.itemIds, ...ledger.head.items.keys()])];
   const [id, otherId] = random.shuffle(ids);
   const [room, label] = [roomFor(world, user), random.pick(LABELS)];
-  const item = { room, rank: random.int(0, 5), ...maybe(0.7, { label }) };
+  const item = { room, rank: random.int(0, 5), ...maybe(0.7, { label }), ...maybe(0.4, { tier: 2 }) };
   const fails = maybe(0.1, { fails: random.pick(["everywhere", "on_server"]) });
   const key = random.pick(["k1", "k2"]);
   const relabel = maybe(0.4, { label: random.chance(0.3) ? null : label });
@@ -32,11 +41,20 @@ function argumentsOf(world: World, name, user) {
     add: item,
     put: { id, ...item },
     edit: { id, step: random.int(0, 3), ...maybe(0.3, { room }), ...relabel, ...fails },
-    swap: { id, otherId },
+    swap: { id, otherId, ...maybe(0.3, { isParallel: true }) },
+    shift: { room, step: random.pick([1, 2, 5]) },
+    stubborn: { room, id, wraps: random.chance(0.5) },
+    careless: { room, helper: random.pick(["refuses", "throws", "miswrites", "dawdles"]) },
     remove: { id },
     sweep: { room },
     enrol: { user: random.pick(settings.users), isMember: random.chance(0.65) },
-    schedule: { id, delayMs: random.pick([0, 30, 2000, 12_000]), ...maybe(0.5, { key }), ...fails },
+    schedule: {
+      id,
+      delayMs: random.pick([0, 30, 2000, 12_000]),
+      ...maybe(0.5, { key }),
+      ...maybe(0.7, { isNew: true }),
+      ...fails,
+    },
     cancel: { key },
     ring: { delayMs: random.pick([0, 30, 2000]), failures: random.pick([0, 0, 1]) },
   }[name];
@@ -46,7 +64,11 @@ function issue(world: World, name, { user, origin }, args = argumentsOf(world, n
   const serial = ++world.serial;
   const operation = {
     name,
-    args: { token: `t${serial}`, ...args },
+    args: {
+      token: `t${serial}`,
+      ...(world.random.chance(world.settings.largeChance) && { isLarge: true }),
+      ...args,
+    },
     user,
     origin,
     serial,
@@ -59,12 +81,19 @@ function issue(world: World, name, { user, origin }, args = argumentsOf(world, n
 
 function mutate(world: World, tab: Tab) {
   const { random, settings } = world;
-  const operation = issue(world, random.pick(WRITES), tab.viewer);
+  const operation = issue(world, pickFor(world, WRITES, THEME_WRITES, 0.15), tab.viewer);
   if (random.chance(settings.dedupeChance)) {
     operation.dedupeKey = `${tab.viewer.user}@${tab.device.name}/${random.int(0, 1)}`;
     world.trace("  dedupe key", operation.dedupeKey);
   }
   tab.mutate(operation).catch((error) => world.fail(error));
+}
+
+/** A mutation that changes nothing and has a large outcome. Gives its token. */
+export function askForLargeOutcome(world: World, tab: Tab) {
+  const operation = issue(world, "cancel", tab.viewer, { key: "none", isLarge: true });
+  tab.mutate(operation).catch((error) => world.fail(error));
+  return operation.args.token;
 }
 
 /** A call from Worker code, repeated under one idempotency key until it is answered. */
@@ -127,11 +156,15 @@ function subscribe(world: World, { page, viewer }: Tab) {
       one: await ctx.table("items").get(id),
     }));
   }
-  const name = random.pick(QUERIES);
+  const name =
+    settings.hasHeavyQuery && random.chance(0.2) ? "heavy" : pickFor(world, QUERIES, THEME_QUERIES, 0.3);
   const special = {
     ranked: { room, order, limit, from: random.pick([undefined, undefined, 2]) },
     scanned: { room, limit, reverse: order === "desc" },
     around: { room, id },
+    counted: { room, wraps: random.chance(0.5) },
+    unguarded: { room, isView: random.chance(0.5) },
+    heavy: {},
     one: { id },
     mine: {},
     rooms: {},

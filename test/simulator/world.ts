@@ -4,6 +4,7 @@ import { drainMicrotasks, VirtualClock } from "../../src/testing/virtual-clock.t
 import { VirtualObject } from "../../src/testing/virtual-object.ts";
 import { createRandom } from "../support/random.ts";
 import { appOf } from "./app/app.ts";
+import type { Probe } from "./app/schema.ts";
 import { Device } from "./device.ts";
 import { Ledger } from "./oracle/ledger.ts";
 import { Violation, type State } from "./oracle/model.ts";
@@ -31,7 +32,7 @@ export class World {
     onChime: (token) => this.#onChime(token),
   };
   readonly object: VirtualObject;
-  readonly ledger = new Ledger();
+  readonly ledger: Ledger;
   readonly devices: Device[];
   readonly tabs = new Set<Tab>();
   /** Each user of each device so far. */
@@ -50,13 +51,24 @@ export class World {
   backup: { disk: Backup; state: State } | undefined;
   unansweredCalls = 0;
   serial = 0;
+  readonly #probe: Probe = {
+    nowMs: () => this.clock.nowMs,
+    count: (name) => this.count(name),
+    inviteFault: () => void (this.#failsNextStatement = this.random.chance(this.settings.invitedFaultChance)),
+    exhaust: () => {
+      this.count("reset by a query");
+      this.crash("heavy");
+    },
+  };
   readonly #onTrace;
   #failure: unknown;
   #events = 0;
+  #failsNextStatement = false;
 
   constructor(seed: number, onTrace?: (line: string) => void) {
     const random = (this.random = createRandom(seed));
     const settings = (this.settings = settingsOf(random));
+    this.ledger = new Ledger(settings);
     this.#onTrace = onTrace;
     this.trace("settings", settings);
     this.devices = Array.from({ length: settings.devices }, (_, index) => {
@@ -64,18 +76,12 @@ export class World {
       return new Device(`d${index}`, this.clock, () => random.int(0, settings.deviceMs), skewMs);
     });
     const object = (this.object = new VirtualObject({
-      app: appOf(0, settings),
+      app: appOf(settings.firstVersion, settings, this.#probe),
       storeId: "simulated",
       env: this.env,
       clock: this.clock,
       random: seededRandom(~seed),
-      log: (entry) => {
-        this.trace("log", entry.event, entry.message);
-        this.ledger.hasBuildFailed ||= entry.source === "index_build";
-        if (entry.event === "readers_dropped" && this.#mayDropReaders) this.count("stalled readers dropped");
-        else if (!EXPECTED_LOG.test(String(entry.message)))
-          this.fail(new Violation("quiet", JSON.stringify(entry)));
-      },
+      log: (entry) => this.#onLog(entry),
     }));
     object.flushDelayMs = () => random.int(0, settings.diskMs);
     object.beforeStatement = (statement) => this.#failIfDue(statement);
@@ -113,9 +119,17 @@ export class World {
     this.clock.setTimer(callback, delayMs);
   }
 
-  crash() {
-    this.ledger.crashes++;
+  crash(culprit?: string) {
+    this.ledger.crashed(culprit);
     this.object.crash();
+  }
+
+  deploy(version: number) {
+    const { ledger, object } = this;
+    if (version < ledger.head.version) this.count("rollback");
+    if (object.deploy(appOf(version, this.settings, this.#probe))) this.count("deploy with sockets kept");
+    else ledger.crashed();
+    ledger.deployed(version);
   }
 
   /** Lets time pass, and throws the first violation. */
@@ -128,6 +142,7 @@ export class World {
       if (this.#failure) throw this.#failure as Error;
       if (clock.nextDueMs > untilMs) break;
       if (++this.#events > MAX_EVENTS) throw new Violation("healed", "The world never comes to rest.");
+      this.#failsNextStatement = false;
       this.oldestUnsentState = this.ledger.states.length - 1;
       clock.fireNext();
     }
@@ -152,9 +167,31 @@ export class World {
     return "memoryBytes" in this.settings.limits && SILENCING_FAULTS.some((name) => name in this.counts);
   }
 
+  #onLog(entry) {
+    const { event, source, message } = entry;
+    this.trace("log", event, source ?? "", message);
+    if (source === "index_build") this.ledger.buildFailed();
+    if (event === "readers_dropped" && this.#mayDropReaders) this.count("stalled readers dropped");
+    else if (event === "job_held" && source === "newJob" && this.ledger.head.version === 0)
+      this.count("jobs held");
+    else if (
+      event === "rows_do_not_fit_schema" &&
+      entry.misfits.every(({ problem }) => problem === "undeclared")
+    )
+      this.count("undeclared fields reported");
+    else if (event === "query_keeps_resetting") {
+      this.count("queries cut off", source);
+      this.checking(() => this.ledger.wasCutOff(source));
+    } else if (!EXPECTED_LOG.test(String(message)) && !(source === "careless" && /await/.test(message)))
+      this.fail(new Violation("quiet", JSON.stringify(entry)));
+  }
+
   #failIfDue(statement) {
     const isHeld = this.holdsIndexBuilds && statement.includes("WHERE rowid > ?");
-    if (!isHeld && !(this.sqlFaultChance > 0 && this.random.chance(this.sqlFaultChance))) return;
+    const isDue =
+      this.#failsNextStatement || (this.sqlFaultChance > 0 && this.random.chance(this.sqlFaultChance));
+    if (!isHeld && !isDue) return;
+    this.#failsNextStatement = false;
     this.count(isHeld ? "index build held up" : "SQL fault");
     throw new Error("Injected: SQL failed.");
   }
@@ -170,6 +207,11 @@ export class World {
     for (const entry of this.storedRows(`journal-${100_000 + this.ledger.head.applied.size}`, "journal.")) {
       this.count("commits", entry.token, entry.result);
       if (entry.token.startsWith("j")) this.count("mutation jobs run");
+      if (this.ledger.head.jobs.get(entry.token)?.isNew && "jobs held" in this.counts)
+        this.count("jobs run after a rollback");
+      if (entry.token.startsWith("m")) this.count("rows migrated");
+      if (this.ledger.operations.get(entry.token)?.name === "shift" && entry.result.includes(","))
+        this.count("loops over rows that they move");
       this.checking(() => this.ledger.committed(entry, this.clock.nowMs));
     }
   }

@@ -1,12 +1,7 @@
 import { defineApp } from "tidewire";
-import { writes } from "./mutations.ts";
+import { retouch, writesOf } from "./mutations.ts";
 import { queriesOf } from "./queries.ts";
-import { query, schemas } from "./schema.ts";
-
-const versions = schemas.map((schema, version) => ({
-  schema,
-  functions: { ...writes, ...queriesOf(version) },
-}));
+import { query, schemas, type Probe } from "./schema.ts";
 
 const home = query({
   auth: "required",
@@ -18,9 +13,11 @@ const home = query({
 });
 
 /** A token is `<user>/<device>/<expiry>`. `env` says who is banned and whether the key server is down. */
-export function appOf(version, { limits, hasSync }) {
+export function appOf(version, { limits, hasSync, hasMigration }, probe: Probe) {
   return defineApp({
-    ...versions[version]!,
+    schema: schemas[version]!,
+    functions: { ...writesOf(version, probe), ...queriesOf(version, probe) },
+    migrations: version === 1 && hasMigration ? [retouch] : [],
     limits,
     sync: hasSync ? home : undefined,
     authenticate({ token, env }) {

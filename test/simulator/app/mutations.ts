@@ -1,13 +1,45 @@
 import { AppError, unset } from "tidewire";
 import * as z from "zod";
-import { action, guard, mutation } from "./schema.ts";
+import {
+  action,
+  countStubbornly,
+  forgotten,
+  guard,
+  migration,
+  mutation,
+  ranked,
+  type Probe,
+} from "./schema.ts";
 
 const args = z.any();
 
-function fields({ room, rank, label, trail = "" }: any, token) {
+function fields({ room, rank, label, trail = "", meta }: any, token) {
   const path = `${room}/${label ?? ""}`;
-  return { room, rank, label, path, trail: `${trail}${token} `, stamp: `<${room}:${token}>` };
+  return {
+    room,
+    rank,
+    label,
+    path,
+    trail: `${trail}${token} `,
+    stamp: `<${room}:${token}>`,
+    meta: { ...meta, by: token },
+  };
 }
+
+/** A whole row, with the fields that only this version declares. */
+function newFields(version, item, token) {
+  if (version === 0) return { ...fields(item, token), memo: `memo~${token}` };
+  return { ...fields({ ...item, meta: { shade: `shade~${token}` } }, token), tier: item.tier };
+}
+
+async function journal(ctx, token, result) {
+  const last = await ctx.table("journal").query().order("desc").first();
+  const id = `journal-${last ? Number(last.id.slice("journal-".length)) + 1 : 100_000}`;
+  await ctx.table("journal").insert({ id, token, result, atMs: ctx.now.getTime() });
+}
+
+/** Makes an outcome large, and names its operation so that it can be found on disk. */
+const paddingOf = ({ token, isLarge }) => (isLarge ? ` ${token}${"=".repeat(4200)}` : "");
 
 const changesTo = (item, token) => ({ ...fields(item, token), label: item.label ?? unset });
 
@@ -28,10 +60,8 @@ function recorded(handler, internal = false) {
       if (operation.room && ctx.isServer) await guard(ctx, operation.room);
       const result = String(await handler(ctx, operation, load));
       if (ctx.isServer) {
-        const last = await ctx.table("journal").query().order("desc").first();
-        const id = `journal-${last ? Number(last.id.slice("journal-".length)) + 1 : 100_000}`;
-        await ctx.table("journal").insert({ id, token, result });
-        return result;
+        await journal(ctx, token, result);
+        return result + paddingOf(operation);
       }
       for (const [item, row] of seen.length > 0 ? seen : [[result, null] as const]) {
         const marks = ctx.table("marks");
@@ -41,7 +71,7 @@ function recorded(handler, internal = false) {
           .count();
         await marks.insert({ id: `${item} ${1000 + earlier}`, token, item, saw: JSON.stringify(row) });
       }
-      return result;
+      return result + paddingOf(operation);
     },
   });
 }
@@ -51,27 +81,26 @@ function existing(row) {
   return row;
 }
 
-const add = recorded((ctx, { token, ...item }) => ctx.table("items").insert(fields(item, token)));
-
-const put = recorded(async (ctx, { token, id, ...item }, load) => {
-  const old = await load(id);
-  await ctx.table("items").upsert(id, fields({ ...item, trail: old?.trail }, token));
-  return old !== null;
-});
-
-const edit = recorded(async (ctx, { token, id, room, step, label, fails }, load) => {
+const edit = recorded(async (ctx, operation, load) => {
+  const { token, id, room, step, label, fails } = operation;
   const old = existing(await load(id));
   const rank = (old.rank + step) % 6;
   const changes = { room: room ?? old.room, rank, label: label === null ? undefined : (label ?? old.label) };
   await ctx.table("items").update(id, changesTo({ ...old, ...changes }, token));
-  if (fails === "everywhere" || (fails === "on_server" && ctx.isServer)) throw new AppError("refused", "No.");
+  if (fails === "everywhere" || (fails === "on_server" && ctx.isServer))
+    throw new AppError("refused", "No.", paddingOf(operation));
   return rank;
 });
 
-const swap = recorded(async (ctx, { token, id, otherId }, load) => {
+const swap = recorded(async (ctx, { token, id, otherId, isParallel }, load) => {
   const [first, second] = [existing(await load(id)), existing(await load(otherId))];
-  await ctx.table("items").replace(id, fields({ ...first, rank: second.rank }, token));
-  await ctx.table("items").replace(otherId, fields({ ...second, rank: first.rank }, token));
+  const replace = (row, rank) =>
+    ctx.table("items").replace(row.id, { ...row, ...fields({ ...row, rank }, token) });
+  if (isParallel) await Promise.all([replace(first, second.rank), replace(second, first.rank)]);
+  else {
+    await replace(first, second.rank);
+    await replace(second, first.rank);
+  }
   return first.rank - second.rank;
 });
 
@@ -81,7 +110,7 @@ const remove = recorded(async (ctx, { id }, load) => {
 });
 
 const sweep = recorded(async (ctx, { room }) => {
-  const lowest = await ctx.table("items").query().withIndex("by_rank", [room]).limit(2).toArray();
+  const lowest = await ranked(ctx, room).limit(2).toArray();
   for (const { id } of lowest) await ctx.table("items").delete(id);
   return lowest.length;
 });
@@ -91,16 +120,63 @@ const enrol = recorded(async (ctx, { user, isMember }) => {
   return isMember;
 });
 
-const job = recorded(async (ctx, { token, id }, load) => {
-  const old = await load(id);
-  if (old) await ctx.table("items").update(id, fields({ ...old, rank: (old.rank + 1) % 6 }, token));
-  return old !== null;
-}, true);
+const raise = (ctx, row, token, step = 1) =>
+  ctx.table("items").update(row.id, fields({ ...row, rank: (row.rank + step) % 6 }, token));
 
-const schedule = recorded((ctx, { token, id, delayMs, key, fails }) => {
-  ctx.scheduler.runAfter(delayMs, job, { token: `j${token}`, id }, { key });
-  if (fails) throw new AppError("refused", "No.");
+/** Moves each row within the index that it is walking. */
+const shift = recorded(async (ctx, { token, room, step }) => {
+  const visited: string[] = [];
+  for await (const row of ranked(ctx, room)) {
+    await raise(ctx, row, token, step);
+    visited.push(row.stamp.slice(1, -1));
+  }
+  return visited.join();
+});
+
+const FAILING_HELPERS = {
+  async refuses(ctx) {
+    await ctx.table("members").get("nobody");
+    throw new AppError("refused", "No.");
+  },
+  /** A plain `Error` is noticed only in a run whose calls overlap. */
+  async throws(ctx) {
+    await ctx.table("members").get("nobody");
+    throw new Error("Injected: the helper failed.");
+  },
+  async miswrites(ctx) {
+    await ctx.table("items").insert({ rank: "high" });
+  },
+  async dawdles(ctx) {
+    for (let count = 0; count < 30; count++) await ctx.table("members").get("nobody");
+  },
+};
+
+/** Writes, and does not await a helper that fails. */
+const careless = recorded(async (ctx, { token, room, helper }) => {
+  await ctx.table("items").insert(fields({ room, rank: 0 }, token));
+  forgotten.add(FAILING_HELPERS[helper](ctx));
+  if (helper === "throws") await ctx.table("members").get("nobody");
   return true;
+});
+
+async function runJob(ctx, { token, id }, load) {
+  const old = await load(id);
+  if (old) await raise(ctx, old, token);
+  return old !== null;
+}
+
+const job = recorded(runJob, true);
+/** Only version 1 has it. */
+const newJob = recorded(runJob, true);
+
+/** Version 1's migration, which alone sees the field that has left the schema. */
+export const retouch = migration({
+  name: "retouch",
+  table: "items",
+  async eachRow(ctx, row: any) {
+    await raise(ctx, row, `m${row.id}`);
+    await journal(ctx, `m${row.id}`, String(row.memo));
+  },
 });
 
 /** Fails so many times before it gets through. */
@@ -122,7 +198,45 @@ const cancel = recorded((ctx, { key }) => {
   return true;
 });
 
-const relay = action({ args, handler: (ctx, operation) => ctx.runMutation(put, operation) });
+function optimisticOf(version) {
+  const add = recorded((ctx, { token, ...item }) =>
+    ctx.table("items").insert(newFields(version, item, token)),
+  );
+  const put = recorded(async (ctx, { token, id, ...item }, load) => {
+    const old = await load(id);
+    await ctx.table("items").upsert(id, newFields(version, { ...item, trail: old?.trail }, token));
+    return old !== null;
+  });
+  return { add, put, edit, swap, remove };
+}
 
-export const optimistic = { add, put, edit, swap, remove };
-export const writes = { ...optimistic, sweep, enrol, job, schedule, cancel, chime, ring, relay };
+/** Tabs keep the code of version 0, whatever the store runs. */
+export const optimistic = optimisticOf(0);
+
+export function writesOf(version, probe: Probe) {
+  const own = optimisticOf(version);
+  const relay = action({ args, handler: (ctx, operation) => ctx.runMutation(own.put, operation) });
+
+  const schedule = recorded((ctx, { token, id, delayMs, key, fails, isNew }) => {
+    ctx.scheduler.runAfter(
+      delayMs,
+      isNew && version === 1 ? newJob : job,
+      { token: `j${token}`, id },
+      { key },
+    );
+    if (fails) throw new AppError("refused", "No.");
+    return true;
+  });
+
+  /** Goes on from a write that fails, and from anything else. */
+  const stubborn = recorded(async (ctx, operation) => {
+    await ctx
+      .table("items")
+      .update(operation.id, { trail: "spoilt ", rank: "high" })
+      .catch(() => probe.count("mutations that caught a failed write"));
+    return countStubbornly(ctx, version, operation, probe);
+  });
+
+  const shared = { sweep, shift, enrol, careless, job, cancel, chime, ring };
+  return { ...own, ...shared, relay, schedule, stubborn, ...(version === 1 && { newJob }) };
+}

@@ -1,9 +1,8 @@
 import { AppError } from "tidewire";
 import * as z from "zod";
-import { guard, mayEnter, query } from "./schema.ts";
+import { countStubbornly, forgotten, guard, mayEnter, query, ranked, type Probe } from "./schema.ts";
 
 const args = z.any();
-const ranked = (ctx, room) => ctx.table("items").query().withIndex("by_rank", [room]);
 
 function inRoom(handler) {
   return query({
@@ -16,7 +15,7 @@ function inRoom(handler) {
 }
 
 /** Each version of the code gives some other results, so that one that outlives a deploy shows. */
-export function queriesOf(version) {
+export function queriesOf(version, probe: Probe) {
   return {
     marks: query({ args, handler: (ctx) => ctx.table("marks").query() }),
     /** Reads nothing and has no view, so only the deploy itself can tell that it has changed. */
@@ -25,7 +24,42 @@ export function queriesOf(version) {
       const plan = ranked(ctx, room).range({ gte: from }).order(order);
       return limit === undefined ? plan : plan.limit(limit);
     }),
-    labelled: inRoom((ctx, { room }) => ctx.table("items").query().withIndex("by_label", [room]).limit(3)),
+    labelled: inRoom((ctx, { room }) =>
+      ctx
+        .table("items")
+        .query()
+        .withIndex(version === 0 ? "by_label" : "by_name", [room])
+        .limit(3),
+    ),
+    /** Lists the rows that have the default, among them those that are older than the field. */
+    tiered: inRoom((ctx, { room }) =>
+      version === 0 ? ranked(ctx, room) : ctx.table("items").query().withIndex("by_tier", [room, 1]),
+    ),
+    counted: inRoom((ctx, given) => countStubbornly(ctx, version, given, probe)),
+    /** Does not await its access check. */
+    unguarded: query({
+      args,
+      handler(ctx, { room, isView }) {
+        forgotten.add(guard(ctx, room));
+        const plan = ranked(ctx, room).limit(2);
+        return isView ? plan : plan.toArray();
+      },
+    }),
+    parallel: query({
+      args,
+      async handler(ctx, { room }) {
+        probe.count("queries with Promise.all");
+        const plan = ranked(ctx, room);
+        const [, count, first] = await Promise.all([guard(ctx, room), plan.count(), plan.first()]);
+        return { count, first };
+      },
+    }),
+    /** Depends on a room's rows, but gives only the second in which it ran. */
+    timed: inRoom(async (ctx, { room }) => {
+      await ranked(ctx, room).toArray();
+      return Math.floor(probe.nowMs() / 1000);
+    }),
+    heavy: query({ args, handler: () => probe.exhaust() }),
     scanned: inRoom((ctx, { room, limit, reverse }) =>
       ctx.table("items").scan({ prefix: { sortKey: `${room}/` }, limit, reverse }),
     ),

@@ -1,5 +1,5 @@
 // What the simulated app's queries should give, by filtering and sorting every row.
-import { mayEnter, type Item, type State } from "./model.ts";
+import { DEFAULT_TIER, mayEnter, shownBy, type Item, type State } from "./model.ts";
 
 /** Rows that pending writes have changed, where `undefined` is a deleted one. */
 export type Pending = Map<string, Item | undefined>;
@@ -19,12 +19,16 @@ const byRank = (a, b) => a.rank - b.rank || byId(a, b);
 const byLabel = (a, b) => compareText(a.label ?? "", b.label ?? "") || byId(a, b);
 const backwards = (compare) => (a, b) => compare(b, a);
 
+const COMPUTED_LISTS = new Set(["digest", "found"]);
+
 /** Reads one commit as a client should show it. */
 export class Reading {
   /** The confirmed rows in the views read so far, which the client's replica must hold. */
   readonly viewed = new Set<string>();
   readonly #state: State;
   readonly #pending: Pending;
+  /** The confirmed rows in the views of the query that is being read. */
+  #inViews: Item[] = [];
 
   constructor(state: State, pending: Pending = new Map()) {
     this.#state = state;
@@ -32,7 +36,16 @@ export class Reading {
   }
 
   /** A query's value, or `{ error }`. */
-  query(name, args, { user, device }) {
+  query(name, args, viewer, resultRows = this.#state.resultRows) {
+    this.#inViews = [];
+    const value = this.#run(name, args, viewer);
+    const rowCount = Array.isArray(value) && COMPUTED_LISTS.has(name) ? value.length : this.#inViews.length;
+    if (rowCount > resultRows) return { error: "limit_exceeded" };
+    for (const { id } of this.#inViews) this.viewed.add(id);
+    return value;
+  }
+
+  #run(name, args, { user, device }) {
     const state = this.#state;
     const { room, id } = args;
     if (room && !mayEnter(state, user, room)) return { error: "locked" };
@@ -47,6 +60,19 @@ export class Reading {
       }
       case "labelled":
         return this.#view((row) => inRoom(row) && row.label !== undefined, byLabel, 3);
+      case "tiered":
+        if (state.version === 0) return this.#view(inRoom, byRank);
+        return this.#view((row) => inRoom(row) && row.tier === DEFAULT_TIER, byId);
+      case "counted":
+        return ranked.length;
+      case "unguarded":
+        return args.isView ? this.#view(inRoom, byRank, 2) : ranked.slice(0, 2);
+      case "parallel":
+        return { count: ranked.length, first: ranked[0] };
+      case "timed":
+        return Math.floor(Math.max(0, ...ranked.map(({ writtenAtMs }) => writtenAtMs!)) / 1000);
+      case "heavy":
+        return { error: "cut_off" };
       case "scanned":
         return this.#view(inRoom, args.reverse ? backwards(byLabel) : byLabel, args.limit);
       case "around": {
@@ -78,7 +104,7 @@ export class Reading {
         if (ranked.length % 4 >= 2) return { error: ranked.length % 4 === 2 ? "fragile" : "internal" };
         return this.#view(inRoom, byRank);
       case "one": {
-        const row = state.items.get(id);
+        const row = shownBy(state.version, state.items.get(id));
         return row && mayEnter(state, user, row.room) ? row : null;
       }
       case "mine":
@@ -94,13 +120,16 @@ export class Reading {
   }
 
   #confirmed(keep, compare) {
-    return [...this.#state.items.values()].filter(keep).sort(compare);
+    const { items, version } = this.#state;
+    return Array.from(items.values(), (row) => shownBy(version, row)!)
+      .filter(keep)
+      .sort(compare);
   }
 
   /** Pending writes show in the stretch that the confirmed rows cover: up to the last, if the view is full. */
   #view(keep, compare, limit = Infinity) {
     const confirmed = this.#confirmed(keep, compare).slice(0, limit);
-    for (const { id } of confirmed) this.viewed.add(id);
+    this.#inViews.push(...confirmed);
     if (this.#pending.size === 0) return confirmed;
     const isCovered = (row) => confirmed.length < limit || compare(row, confirmed.at(-1)) <= 0;
     const written = [...this.#pending.values()].filter((row) => row && keep(row) && isCovered(row));
@@ -113,10 +142,17 @@ export class Reading {
 export function textOf(value): string {
   if (typeof value !== "object" || value === null) return String(value ?? null);
   if (Array.isArray(value)) return `[${value.map(textOf).join(", ")}]`;
-  const { id, room, rank, label = "-", trail, stamp } = value;
-  if (trail !== undefined) return `(${id} ${room} ${rank} ${label} ${trail}${stamp})`;
+  const { id, room, rank, label = "-", trail, stamp, memo = "-", tier = "-", meta } = value;
+  if (trail !== undefined)
+    return `(${id} ${room} ${rank} ${label} ${trail}${stamp} ${memo} ${tier} ${meta.by} ${meta.shade ?? "-"})`;
   const entries = Object.keys(value).sort();
   return `{${entries.map((key) => `${key}: ${textOf(value[key])}`).join(", ")}}`;
+}
+
+/** A query that reads the clock must have run since the last write to its rows, which is all that the model knows. */
+export function isAnswer(name, value, expected) {
+  if (name === "timed" && typeof expected === "number") return value >= expected;
+  return textOf(value) === textOf(expected);
 }
 
 /** Every whole row in a result. */

@@ -1,6 +1,6 @@
 // The check "healed": once the faults have stopped, everything equals a fresh run of the model.
-import { Reading, rowsIn, textOf } from "./expected.ts";
-import { mayEnter, Violation, type State } from "./model.ts";
+import { isAnswer, Reading, rowsIn, textOf } from "./expected.ts";
+import { DEFAULT_TIER, mayEnter, shownBy, Violation, type State } from "./model.ts";
 import { isWindowOn } from "./screen.ts";
 
 export function expectSame(what: string, actual, expected) {
@@ -9,19 +9,31 @@ export function expectSame(what: string, actual, expected) {
   }
 }
 
-/** `told` is the last thing that a subscriber's callback was given. */
-export function checkTold(state: State, viewer, { name, args, told, page }) {
-  const what = `${viewer.origin}'s ${name} ${textOf(args)}`;
-  const expected = new Reading(state).query(name, args, viewer);
-  if (!page || !isWindowOn(expected, { value: told, page }, new Map())) {
-    expectSame(what, page ? { told, page } : told, expected);
-  }
+/** `told` is the last thing that a subscriber's callback was given, or the answer of a fresh run. */
+export function checkTold(
+  state: State,
+  viewer,
+  { name, args, told, page }: any,
+  what = `${viewer.origin}'s`,
+) {
+  const expected = new Reading(state).query(name, args, viewer, page && Infinity);
+  const isRight = page
+    ? isWindowOn(state, expected, { value: told, page }, new Map())
+    : isAnswer(name, told, expected);
+  if (!isRight) expectSame(`${what} ${name} ${textOf(args)}`, page ? { told, page } : told, expected);
+}
+
+/** The disk has every field that either version wrote. Whether it also has a default makes no difference. */
+export function checkStored(state: State, rows) {
+  const comparable = (list) =>
+    list.map((row) => ({ ...row, tier: row.tier ?? DEFAULT_TIER })).sort((a, b) => (a.id < b.id ? -1 : 1));
+  expectSame("The table on disk", comparable(rows), comparable([...state.items.values()]));
 }
 
 /** Just after connecting, a replica holds the rows of its views, and no row that is old, gone or forbidden. */
 export function checkReplica(state: State, viewer, rows, results: unknown[]) {
   for (const row of rows) {
-    const current = state.items.get(row.id);
+    const current = shownBy(state.version, state.items.get(row.id));
     const allowed = current && mayEnter(state, viewer.user, current.room) ? current : null;
     expectSame(`${viewer.origin}'s copy of ${row.id}`, row, allowed);
   }

@@ -1,6 +1,6 @@
 // The check "once": each accepted operation took effect once and in order, and no other did.
 import { textOf } from "./expected.ts";
-import { apply, emptyState, refusalOf, Violation, type State } from "./model.ts";
+import { answerOf, apply, refusalOf, shownBy, Violation, type State } from "./model.ts";
 
 export interface Operation {
   name: string;
@@ -26,16 +26,44 @@ export interface Operation {
 
 const broken = (message) => new Violation("once", message);
 
+/** The queries that read an index which only version 1 has. */
+const ON_NEW_INDEXES = new Set(["digest", "found", "tiered", "counted"]);
+/** A result this short outlasts the trimming of outcomes. */
+const SHORT_RESULT_CHARS = 40;
+
 /** Follows the journal on disk, and keeps every state that the store has been in. */
 export class Ledger {
   /** In order of time. A deploy or a restore adds one too. */
-  readonly states: State[] = [emptyState()];
+  readonly states: State[] = [];
   readonly operations = new Map<string, Operation>();
   /** The text of every version of every row. */
   readonly versions = new Set<string>();
   crashes = 0;
   /** Until a build has met a fault, every index is ready on waking, since the tables are small. */
   hasBuildFailed = false;
+  /** The queries that the running code has cut off. */
+  readonly cutOff = new Set<string>();
+  readonly #everCutOff = new Set<string>();
+  /** Since the last deploy: for each crash, the query that caused it, if one did. */
+  #culprits: (string | undefined)[] = [];
+  #hasFirstBuildFailed = false;
+  readonly #settings;
+
+  constructor(settings: { firstVersion: number; hasMigration: boolean; limits: Record<string, number> }) {
+    this.#settings = settings;
+    const {
+      firstVersion: version,
+      limits: { resultRows = Infinity },
+    } = settings;
+    this.#enter({
+      version,
+      resultRows,
+      items: new Map(),
+      members: new Set(),
+      jobs: new Map(),
+      applied: new Set(),
+    });
+  }
 
   get head() {
     return this.states.at(-1)!;
@@ -48,17 +76,58 @@ export class Ledger {
   }
 
   /** Takes the next row of the journal. */
-  committed({ token, result }, nowMs) {
+  committed({ token, result, atMs }, nowMs) {
     const { head } = this;
     if (head.applied.has(token)) throw broken(`${token} took effect twice.`);
-    const operation = token.startsWith("j") ? this.#job(token, nowMs) : this.#inOrder(token);
+    const operation = token.startsWith("j")
+      ? this.#job(token, nowMs)
+      : token.startsWith("m")
+        ? this.#migration(token)
+        : this.#inOrder(token);
     const refusal = refusalOf(head, operation);
     if (refusal) throw broken(`${token} took effect, but should have failed with "${refusal}".`);
-    const next = apply(head, operation, result);
+    const next = apply(head, operation, result, atMs);
     if (String(next.result) !== result) throw broken(`${token} gave ${result} instead of ${next.result}.`);
     Object.assign(operation, { result });
-    for (const [id, row] of next.state.items) if (row !== head.items.get(id)) this.versions.add(textOf(row));
-    this.states.push(next.state);
+    if (head.unmigrated && head.version === 1 && operation.name !== "migration") {
+      this.checkMigrated();
+      next.state.unmigrated = "over";
+    }
+    this.#enter(next.state);
+  }
+
+  crashed(culprit?: string) {
+    this.crashes++;
+    this.#culprits.push(culprit);
+  }
+
+  buildFailed() {
+    this.hasBuildFailed = true;
+    this.#hasFirstBuildFailed ||= this.head.applied.size === 0;
+  }
+
+  /** Takes word that a query was cut off. That needs two crashes under this code that no other query caused. */
+  wasCutOff(name: string) {
+    const crashes = this.#culprits.filter((culprit = name) => culprit === name).length;
+    if (crashes < 2) throw new Violation("quiet", `${name} was cut off after ${crashes} crashes.`);
+    this.cutOff.add(name);
+    this.#everCutOff.add(name);
+  }
+
+  /** Whether a query may give this error for a while, whatever the rows are. A renamed index is never rebuilt. */
+  excuses(name: string, code: string | undefined) {
+    if (code === "cut_off") return this.#everCutOff.has(name);
+    return (
+      code === "index_building" &&
+      (ON_NEW_INDEXES.has(name) ? this.hasBuildFailed : this.#hasFirstBuildFailed)
+    );
+  }
+
+  /** The tables are small, so the migration is done before any other code of its version runs. */
+  checkMigrated() {
+    const { version, unmigrated } = this.head;
+    if (version === 1 && Array.isArray(unmigrated) && unmigrated.length > 0)
+      throw broken(`The migration has not visited ${unmigrated.join(", ")}.`);
   }
 
   /** Takes a start of the action that an operation scheduled, and gives how many there have been. */
@@ -78,7 +147,9 @@ export class Ledger {
   }
 
   deployed(version) {
-    this.states.push({ ...this.head, version });
+    this.#culprits = [];
+    this.cutOff.clear();
+    this.#enter({ ...this.head, version });
   }
 
   restored(state: State) {
@@ -88,7 +159,7 @@ export class Ledger {
         : operation.outcome === "rejected";
       if (isLost) operation.wasErased = true;
     }
-    this.states.push({ ...state, version: this.head.version });
+    this.#enter({ ...state, version: this.head.version });
   }
 
   /** Takes what a caller was told. */
@@ -98,7 +169,7 @@ export class Ledger {
     operation.outcome = status;
     if (operation.wasErased) return;
     if (status === "accepted" && !isApplied) throw broken(`${token} was accepted, but is not on disk.`);
-    if (status === "accepted" && value !== operation.result) {
+    if (status === "accepted" && value !== answerOf(operation.args, operation.result)) {
       throw broken(`${token} was answered ${value}, but gave ${operation.result}.`);
     }
     if ((status === "rejected" || status === "dropped") && isApplied) {
@@ -107,6 +178,7 @@ export class Ledger {
     if (status === "rejected" && !this.#isJustified(operation, error.code)) {
       throw broken(`${token} was rejected without cause: ${error.code}, ${error.message}`);
     }
+    if (status === "unknown" && isApplied && this.#mayBeTrimmed(operation)) return;
     if ((status === "dropped" || status === "unknown") && !this.#hasStandIn(operation)) {
       throw broken(`${token} was ${status}, but nothing with its dedupe key stands for it.`);
     }
@@ -114,19 +186,43 @@ export class Ledger {
 
   /** Call after healing. */
   checkNothingLost() {
-    const { applied, jobs } = this.head;
+    const { applied } = this.head;
     for (const [token, operation] of this.operations) {
       const { isQueued, outcome, wasErased } = operation;
       if (!isQueued || applied.has(token) || wasErased || outcome === "rejected") continue;
       if (!this.#hasStandIn(operation)) throw broken(`${token} was queued, and then lost.`);
     }
-    for (const token of jobs.keys()) throw broken(`The job ${token} never ran.`);
+    this.checkMigrated();
+  }
+
+  #enter(state: State) {
+    const { version, items, applied } = state;
+    const before = this.states.at(-1);
+    for (const [id, row] of items) {
+      if (version !== before?.version || row !== before.items.get(id))
+        this.versions.add(textOf(shownBy(version, row)));
+    }
+    if (this.#settings.hasMigration && version === 1) state.unmigrated ??= [...items.keys()];
+    if (Array.isArray(state.unmigrated))
+      state.unmigrated = state.unmigrated.filter((id) => items.has(id) && !applied.has(`m${id}`));
+    this.states.push(state);
+  }
+
+  #migration(token) {
+    const { version, unmigrated } = this.head;
+    if (version !== 1 || unmigrated === "over") throw broken(`The migration ran ${token} after other code.`);
+    return { name: "migration", args: { token, id: token.slice(1) } };
+  }
+
+  #mayBeTrimmed({ args, result }: Operation) {
+    return "outcomeBytes" in this.#settings.limits && answerOf(args, result).length > SHORT_RESULT_CHARS;
   }
 
   #job(token, nowMs) {
     const job = this.head.jobs.get(token);
     if (!job) throw broken(`The job ${token} ran, but was not waiting.`);
     if (nowMs < job.notBeforeMs) throw broken(`The job ${token} ran early.`);
+    if (job.isNew && this.head.version === 0) throw broken(`The job ${token} ran without its code.`);
     return { name: "job", args: { token, id: job.id } };
   }
 

@@ -1,7 +1,7 @@
 // The check "shown": what a tab shows is one commit, plus its own pending writes.
-import { Reading, rowsIn, textOf, type Pending } from "./expected.ts";
+import { isAnswer, Reading, rowsIn, textOf, type Pending } from "./expected.ts";
 import type { Ledger, Operation } from "./ledger.ts";
-import { rowsAfter, targetsOf, Violation, type State } from "./model.ts";
+import { rowsAfter, shownBy, targetsOf, Violation, type State } from "./model.ts";
 
 export interface Shown {
   name: string;
@@ -22,6 +22,9 @@ export interface Snapshot {
   /** The tab's own operations that it had reported as queued. */
   queued: Operation[];
 }
+
+/** Tabs keep their code through every deploy. */
+const TAB_VERSION = 0;
 
 const wrong = (message) => new Violation("shown", message);
 
@@ -100,6 +103,7 @@ export class Screen {
       const { rows } = rowsAfter(
         operation,
         ids.map((id) => sawOf(token, id)),
+        TAB_VERSION,
         item,
       );
       if (!rows) throw wrong(`${origin} shows half of ${token}.`);
@@ -113,18 +117,23 @@ export class Screen {
     for (const token of tokens) if (state.applied.has(token)) return () => `${token} would count twice`;
     const reading = new Reading(state, pending);
     for (const shown of results) {
-      // After healing this is no longer let pass.
-      const awaitsIndex = this.#ledger.hasBuildFailed && (shown.value as any)?.error === "index_building";
-      if (!shown.isInStep || awaitsIndex) continue;
       const { name, args, value, page } = shown;
-      const expected = (page ? new Reading(state) : reading).query(name, args, this.#viewer);
-      const isRight = page ? isWindowOn(expected, shown, pending) : textOf(expected) === textOf(value);
+      // After healing there are no excuses.
+      if (!shown.isInStep || this.#ledger.excuses(name, (value as any)?.error)) continue;
+      const expected = (page ? new Reading(state) : reading).query(
+        name,
+        args,
+        this.#viewer,
+        page && Infinity,
+      );
+      const isRight = page ? isWindowOn(state, expected, shown, pending) : isAnswer(name, value, expected);
       if (!isRight)
         return () => `${name} ${textOf(args)} ${textOf(page)} is ${textOf(value)}, not ${textOf(expected)}`;
     }
     for (const [id, base] of bases) {
-      if (reading.viewed.has(id) && textOf(base) !== textOf(state.items.get(id))) {
-        return () => `pending writes ran on ${textOf(base)}, not on ${textOf(state.items.get(id))}`;
+      const confirmed = shownBy(state.version, state.items.get(id));
+      if (reading.viewed.has(id) && textOf(base) !== textOf(confirmed)) {
+        return () => `pending writes ran on ${textOf(base)}, not on ${textOf(confirmed)}`;
       }
     }
     const isRemoved = (id) => [...tokens].some((token) => this.#removes(token, id));
@@ -148,7 +157,13 @@ export class Screen {
 }
 
 /** A window is an unbroken run of its view's rows, and knows whether there are more. */
-export function isWindowOn(all, { value, page }: Pick<Shown, "value" | "page">, pending: Pending) {
+export function isWindowOn(
+  state: State,
+  all,
+  { value, page }: Pick<Shown, "value" | "page">,
+  pending: Pending,
+) {
+  if (Array.isArray(all) && (value as any)?.error === "limit_exceeded") return all.length > state.resultRows;
   if (Array.isArray(all) && page!.around && (value as any)?.error === "not_found")
     return !all.some(({ id }) => id === page!.around);
   if (!Array.isArray(all) || !Array.isArray(value)) return textOf(all) === textOf(value);

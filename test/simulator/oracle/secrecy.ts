@@ -14,11 +14,16 @@ export function checkSecrecy(text: string, user: string, states: State[], what: 
   }
 }
 
-/** A computed result may catch up through its earlier values, each of which was this user's at its time. */
+/** The values of the fields that each version does not declare. */
+const UNDECLARED = [/shade~\w+/, /memo~\w+/];
+
+/** A frame speaks only of the present, even to a client that is catching up, and only of declared fields. */
 export function checkFrame(text: string, user: string, states: State[], firstIndex: number, what: string) {
-  const [views = "", results = ""] = text.split('"results":');
-  checkSecrecy(views, user, states.slice(firstIndex), what);
-  checkSecrecy(results, user, results.includes('"patches"') ? states : states.slice(firstIndex), what);
+  checkSecrecy(text, user, states.slice(firstIndex), what);
+  const { version } = states.at(-1)!;
+  const [undeclared] = UNDECLARED[version]!.exec(text) ?? [];
+  if (undeclared)
+    throw new Violation("secret", `${what} has ${undeclared}, which version ${version} does not declare.`);
 }
 
 /** Call when `authorize` has turned a tab away. A closure may still show the tab's own pending writes. */
