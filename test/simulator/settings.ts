@@ -6,7 +6,14 @@ export const USERS = ["ann", "bob", "cy"];
 export function settingsOf(random: Random) {
   const sometimes = (probability, values) => (random.chance(probability) ? values : {});
   /** Some seeds dwell on one thing, since it takes several steps in a row to get there. */
-  const theme = random.pick(["rollbacks", "rollbacks", "large outcomes", "sleep", ...Array(5).fill("none")]);
+  const theme = random.pick([
+    "rollbacks",
+    "rollbacks",
+    "large outcomes",
+    "sleep",
+    "oversize",
+    ...Array(5).fill("none"),
+  ]);
   return {
     theme,
     firstVersion: random.pick([0, 0, 1]),
@@ -18,7 +25,10 @@ export function settingsOf(random: Random) {
     tabs: random.int(1, 4),
     devices: random.int(1, 3),
     users: USERS.slice(0, random.int(1, 3)),
-    itemIds: Array.from({ length: random.pick([2, 5, 10]) }, (_, index) => `i${index}`),
+    itemIds: Array.from(
+      { length: random.pick(theme === "oversize" ? [5, 7] : [2, 5, 10]) },
+      (_, index) => `i${index}`,
+    ),
     favouriteRoom: random.pick(["open", "open", "club"]),
     networkMs: random.pick([0, 5, 40, 200]),
     diskMs: random.pick([0, 3, 20]),
@@ -31,7 +41,7 @@ export function settingsOf(random: Random) {
     polls: random.chance(0.5),
     hasSync: random.chance(0.3),
     limits: {
-      ...sometimes(0.15, { resultRows: random.int(3, 4) }),
+      ...sometimes(theme === "oversize" ? 1 : 0.05, { resultRows: 3 }),
       ...sometimes(theme === "large outcomes" ? 0.7 : 0, { outcomeBytes: random.pick([1000, 12_000]) }),
       ...sometimes(0.25, { memoryBytes: random.pick([1500, 6000, 30_000]) }),
       ...sometimes(0.2, { pushMutations: random.int(1, 3) }),

@@ -27,8 +27,35 @@ const FAULTS = [
   "token source down",
   "key server down",
   "device full",
+  "rollback",
+  "reset by a query",
 ];
-const WORK = ["mutation jobs run", "action jobs started", "window loads", "closures", "entry subscriptions"];
+const WORK = [
+  "mutation jobs run",
+  "action jobs started",
+  "window loads",
+  "closures",
+  "entry subscriptions",
+  "undeclared fields reported",
+  "jobs held",
+  "jobs run after a rollback",
+  "rows migrated",
+  "mutations that caught a failed write",
+  "mutations that caught an SQL fault",
+  "mutations that caught index_building",
+  "queries that caught an SQL fault",
+  "queries that caught index_building",
+  "mutations failed by a forgotten await",
+  "queries failed by a forgotten await",
+  "mutations with Promise.all",
+  "queries with Promise.all",
+  "loops over rows that they move",
+  "large outcomes acknowledged",
+  "outcomes trimmed",
+  "queries cut off",
+  "clock queries renewed after sleep",
+  "oversize results recovered",
+];
 
 test(`D1-D5 R1 R3 R6 C1-C3 A1-A3 hold for ${SEEDS} seeds, in which every fault strikes`, async () => {
   const struck = new Set<string>();

@@ -24,8 +24,11 @@ export class Tab {
   /** Whether the server has had a reason to end this client. */
   mayEnd = false;
   token: string | undefined;
-  /** Whether it has asked for the query that reads the clock. */
-  #readsClock = false;
+  /** The ids under which it has asked, since its last hello, for the query that reads the clock. */
+  #clockIds: string[] = [];
+  /** Whether the latest update patches the result of one of those. */
+  #patchesClock = false;
+  #isMidUpdate = false;
   readonly #world: World;
   readonly #runtime: VirtualRuntime;
   readonly #killStorage: () => void;
@@ -144,7 +147,8 @@ export class Tab {
     const { origin } = this.viewer;
     world.trace(origin, direction === "up" ? "->" : "<-", text);
     if (direction === "up") {
-      this.#readsClock ||= text.includes('"path":"timed"');
+      if (text.startsWith('{"type":"hello"')) this.#clockIds = [];
+      this.#clockIds.push(...(text.match(/\d+(?=,"path":"timed")/g) ?? []));
       if (text.includes('"received":')) world.count("large outcomes acknowledged");
       return;
     }
@@ -157,13 +161,15 @@ export class Tab {
       world.count("acknowledgement lost", origin);
       return this.network.cut();
     }
+    const patchesClock = this.#clockIds.some((id) => new RegExp(`\\[${id},"\\w+",\\{"base"`).test(text));
+    this.#patchesClock = patchesClock || (this.#isMidUpdate && this.#patchesClock);
+    this.#isMidUpdate = text.includes('"more":true');
     const wasOnline = this.client.isOnline;
     world.afterEvent.push(() => {
       // The client heals this by reconnecting, which would hide the fault.
       if (this.isAlive && wasOnline && !this.client.isOnline) {
-        // After hibernation the store can only assume what a query that reads the clock gave, and says so.
-        if (!this.#readsClock || !text.includes('"patches":[]'))
-          throw new Violation("quiet", `An update did not fit what ${origin} holds.`);
+        // After hibernation the store can only assume what a query that reads the clock gave.
+        if (!this.#patchesClock) throw new Violation("quiet", `An update did not fit what ${origin} holds.`);
         world.count("clock queries renewed after sleep");
       }
       if (world.settings.polls) this.page.look();

@@ -13,8 +13,12 @@ const QUERIES =
   "ranked ranked ranked labelled scanned around board lowest odd digest found ties fragile one mine rooms version tiered counted unguarded parallel timed".split(
     " ",
   );
-const THEME_WRITES = { rollbacks: ["schedule", "schedule", "stubborn"] };
-const THEME_QUERIES = { rollbacks: ["tiered", "labelled", "counted"], sleep: ["timed"] };
+const THEME_WRITES = { rollbacks: ["schedule", "schedule", "stubborn"], oversize: ["sweep", "add"] };
+const THEME_QUERIES = {
+  rollbacks: ["tiered", "labelled", "counted"],
+  sleep: ["timed"],
+  oversize: ["tiered", "ranked", "board"],
+};
 const MAX_SUBSCRIPTIONS = 6;
 
 function pickFor({ random, settings }: World, all: string[], byTheme, chance): string {
@@ -81,7 +85,7 @@ function issue(world: World, name, { user, origin }, args = argumentsOf(world, n
 
 function mutate(world: World, tab: Tab) {
   const { random, settings } = world;
-  const operation = issue(world, pickFor(world, WRITES, THEME_WRITES, 0.15), tab.viewer);
+  const operation = issue(world, pickFor(world, WRITES, THEME_WRITES, 0.2), tab.viewer);
   if (random.chance(settings.dedupeChance)) {
     operation.dedupeKey = `${tab.viewer.user}@${tab.device.name}/${random.int(0, 1)}`;
     world.trace("  dedupe key", operation.dedupeKey);
@@ -157,7 +161,7 @@ function subscribe(world: World, { page, viewer }: Tab) {
     }));
   }
   const name =
-    settings.hasHeavyQuery && random.chance(0.2) ? "heavy" : pickFor(world, QUERIES, THEME_QUERIES, 0.3);
+    settings.hasHeavyQuery && random.chance(0.2) ? "heavy" : pickFor(world, QUERIES, THEME_QUERIES, 0.4);
   const special = {
     ranked: { room, order, limit, from: random.pick([undefined, undefined, 2]) },
     scanned: { room, limit, reverse: order === "desc" },
