@@ -123,10 +123,14 @@ const enrol = recorded(async (ctx, { user, isMember }) => {
 const raise = (ctx, row, token, step = 1) =>
   ctx.table("items").update(row.id, fields({ ...row, rank: (row.rank + step) % 6 }, token));
 
-/** Moves each row within the index that it is walking. */
+/** Moves each row within the index that it is walking, and first of all one that it has yet to reach. */
 const shift = recorded(async (ctx, { token, room, step }) => {
   const visited: string[] = [];
   for await (const row of ranked(ctx, room)) {
+    if (visited.length === 0) {
+      const last = await ranked(ctx, room).order("desc").first();
+      if (last.id !== row.id) await raise(ctx, last, `${token}a`, step);
+    }
     await raise(ctx, row, token, step);
     visited.push(row.stamp.slice(1, -1));
   }

@@ -154,6 +154,7 @@ export function apply(before: State, operation, generatedId: string, atMs: numbe
   if (name === "stubborn") return { state, result: inRoom().length };
   if (name === "shift") {
     const visited = inRoom();
+    if (visited.length > 1) visited.push(raised(visited.pop()!, `${args.token}a`, args.step));
     for (const row of visited) write(raised(row, args.token, args.step));
     return { state, result: visited.map(({ stamp }) => stamp.slice(1, -1)).join() };
   }
