@@ -1,5 +1,5 @@
 import { globSync, readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { describeFailure, simulate } from "./simulate.ts";
 
 const SEEDS = 400;
@@ -58,6 +58,10 @@ const WORK = [
 ];
 
 test(`D1-D5 R1 R3 R6 C1-C3 A1-A3 hold for ${SEEDS} seeds, in which every fault strikes`, async () => {
+  // Expected errors are many and their stacks are slow to map. A replay shows the stack of any other.
+  const { stackTraceLimit } = Error;
+  onTestFinished(() => void (Error.stackTraceLimit = stackTraceLimit));
+  Error.stackTraceLimit = 0;
   const struck = new Set<string>();
   for (let seed = 1; seed <= SEEDS; seed++) {
     const { counts, failure } = await simulate(seed);
