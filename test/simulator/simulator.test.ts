@@ -1,5 +1,5 @@
 import { globSync, readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { describeFailure, simulate } from "./simulate.ts";
 
 const SEEDS = 400;
@@ -27,10 +27,41 @@ const FAULTS = [
   "token source down",
   "key server down",
   "device full",
+  "rollback",
+  "reset by a query",
 ];
-const WORK = ["mutation jobs run", "action jobs started", "window loads", "closures", "entry subscriptions"];
+const WORK = [
+  "mutation jobs run",
+  "action jobs started",
+  "window loads",
+  "closures",
+  "entry subscriptions",
+  "undeclared fields reported",
+  "jobs held",
+  "jobs run after a rollback",
+  "rows migrated",
+  "mutations that caught a failed write",
+  "mutations that caught an SQL fault",
+  "mutations that caught index_building",
+  "queries that caught an SQL fault",
+  "queries that caught index_building",
+  "mutations failed by a forgotten await",
+  "queries failed by a forgotten await",
+  "mutations with Promise.all",
+  "queries with Promise.all",
+  "loops over rows that they move",
+  "large outcomes acknowledged",
+  "outcomes trimmed",
+  "queries cut off",
+  "clock queries renewed after sleep",
+  "oversize results recovered",
+];
 
 test(`D1-D5 R1 R3 R6 C1-C3 A1-A3 hold for ${SEEDS} seeds, in which every fault strikes`, async () => {
+  // Expected errors are many and their stacks are slow to map. A replay shows the stack of any other.
+  const { stackTraceLimit } = Error;
+  onTestFinished(() => void (Error.stackTraceLimit = stackTraceLimit));
+  Error.stackTraceLimit = 0;
   const struck = new Set<string>();
   for (let seed = 1; seed <= SEEDS; seed++) {
     const { counts, failure } = await simulate(seed);

@@ -8,7 +8,7 @@ import type { Device } from "./device.ts";
 import type { Operation } from "./oracle/ledger.ts";
 import { Violation } from "./oracle/model.ts";
 import { checkErased, checkFrame } from "./oracle/secrecy.ts";
-import { Page } from "./page.ts";
+import { codeOf, Page } from "./page.ts";
 import type { World } from "./world.ts";
 
 /** A real client in a simulated browser tab, with its link and its tokens. */
@@ -24,6 +24,11 @@ export class Tab {
   /** Whether the server has had a reason to end this client. */
   mayEnd = false;
   token: string | undefined;
+  /** The ids under which it has asked, since its last hello, for the query that reads the clock. */
+  #clockIds: string[] = [];
+  /** Whether the latest update patches the result of one of those. */
+  #patchesClock = false;
+  #isMidUpdate = false;
   readonly #world: World;
   readonly #runtime: VirtualRuntime;
   readonly #killStorage: () => void;
@@ -90,6 +95,9 @@ export class Tab {
     const outcome = await confirmed;
     if (!this.isAlive) return;
     world.count(`outcomes: ${outcome.status}`, args.token, outcome.error?.code ?? "");
+    if (outcome.status === "unknown" && args.isLarge && !dedupeKey) world.count("outcomes trimmed");
+    if (outcome.error?.message.includes("`await`")) world.count("mutations failed by a forgotten await");
+    if (outcome.status === "accepted" && args.isParallel) world.count("mutations with Promise.all");
     world.ledger.told(args.token, outcome);
     if (name === "add" && outcome.status === "accepted" && outcome.value !== localValue) {
       throw new Violation(
@@ -138,7 +146,12 @@ export class Tab {
     const world = this.#world;
     const { origin } = this.viewer;
     world.trace(origin, direction === "up" ? "->" : "<-", text);
-    if (direction === "up") return;
+    if (direction === "up") {
+      if (text.startsWith('{"type":"hello"')) this.#clockIds = [];
+      this.#clockIds.push(...(text.match(/\d+(?=,"path":"timed")/g) ?? []));
+      if (text.includes('"received":')) world.count("large outcomes acknowledged");
+      return;
+    }
     if (text.includes('"reason":"protocol_error"'))
       world.fail(new Violation("quiet", `${origin} got ${text}`));
     if (text.includes('"reason":"unauthenticated"')) world.count("token refused");
@@ -148,14 +161,27 @@ export class Tab {
       world.count("acknowledgement lost", origin);
       return this.network.cut();
     }
+    const patchesClock = this.#clockIds.some((id) => new RegExp(`\\[${id},"\\w+",\\{"base"`).test(text));
+    this.#patchesClock = patchesClock || (this.#isMidUpdate && this.#patchesClock);
+    this.#isMidUpdate = text.includes('"more":true');
     const wasOnline = this.client.isOnline;
     world.afterEvent.push(() => {
       // The client heals this by reconnecting, which would hide the fault.
       if (this.isAlive && wasOnline && !this.client.isOnline) {
-        throw new Violation("quiet", `An update did not fit what ${origin} holds.`);
+        // After hibernation the store can only assume what a query that reads the clock gave.
+        if (!this.#patchesClock) throw new Violation("quiet", `An update did not fit what ${origin} holds.`);
+        world.count("clock queries renewed after sleep");
       }
       if (world.settings.polls) this.page.look();
     });
+  }
+
+  #isSyncExcused(error) {
+    const { settings, ledger } = this.#world;
+    if (!error.message.startsWith("sync: ")) return false;
+    return /resultRows/.test(error.message)
+      ? "resultRows" in settings.limits
+      : ledger.excuses(".sync", codeOf(error));
   }
 
   #onBackgroundError(error) {
@@ -166,7 +192,12 @@ export class Tab {
       world.checking(() => world.ledger.told(mutation.args.token, { status: "rejected", error: refusal }));
     } else if (error.message.startsWith("Could not reach") && !this.client.hasServerData) {
       // Right for a tab that has been cut off since it opened.
-    } else if (this.isAlive && !awaitsIndex && !/Injected|authorize did not allow/.test(error.message)) {
+    } else if (
+      this.isAlive &&
+      !awaitsIndex &&
+      !this.#isSyncExcused(error) &&
+      !/Injected|authorize did not allow/.test(error.message)
+    ) {
       world.fail(new Violation("quiet", `${this.viewer.origin} reported ${error.kind}: ${error.message}`));
     }
   }
