@@ -45,6 +45,7 @@ export class VirtualObject implements Surroundings {
   #held: (() => void)[] = [];
   readonly #requests = new Set<(result: Result) => void>();
   #alarmState: "idle" | "running" | "interrupted" = "idle";
+  #alarmRetryAtMs = 0;
   #cancelFlush: (() => void) | undefined;
   #cancelAlarm: (() => void) | undefined;
   #lastEventMs = 0;
@@ -120,7 +121,7 @@ export class VirtualObject implements Surroundings {
     this.ends.clear();
     for (const resolve of this.#requests) resolve({ error: UNAVAILABLE });
     this.#requests.clear();
-    if (this.#alarmState === "running") this.#alarmState = "interrupted";
+    if (this.#alarmState === "running") this.#interruptAlarm();
     this.#armAlarm();
   }
 
@@ -178,11 +179,20 @@ export class VirtualObject implements Surroundings {
     }, this.flushDelayMs());
   }
 
+  /** The time is fixed here, since each flush arms the alarm anew and must not put the retry off. */
+  #interruptAlarm(): void {
+    this.#alarmState = "interrupted";
+    this.#alarmRetryAtMs = this.clock.nowMs + ALARM_RETRY_MS;
+  }
+
   #armAlarm(): void {
     this.#cancelAlarm?.();
     const { alarmAtMs } = this.disk;
     if (this.#alarmState === "interrupted") {
-      this.#cancelAlarm = this.clock.setTimer(() => void this.#runAlarm(true), ALARM_RETRY_MS);
+      this.#cancelAlarm = this.clock.setTimer(
+        () => void this.#runAlarm(true),
+        this.#alarmRetryAtMs - this.clock.nowMs,
+      );
     } else if (this.#alarmState === "idle" && alarmAtMs !== undefined) {
       this.#cancelAlarm = this.clock.setTimer(() => void this.#runAlarm(false), alarmAtMs - this.clock.nowMs);
     }
@@ -194,7 +204,7 @@ export class VirtualObject implements Surroundings {
       awake = this.#wake();
     } catch (error) {
       this.#logUncaught(error);
-      this.#alarmState = "interrupted";
+      this.#interruptAlarm();
       return this.#armAlarm();
     }
     this.#alarmState = "running";

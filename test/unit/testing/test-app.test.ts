@@ -213,3 +213,18 @@ test("a client that can never connect does not keep a test waiting", async () =>
   await t.settle();
   expect(t.logs[0]).toMatchObject({ source: "authenticate" });
 });
+
+test("an alarm that a crash interrupts is retried, however often the store is written meanwhile", async () => {
+  let runs = 0;
+  const crashOnce = mutation({ internal: true, handler: () => void (++runs === 1 && t.crash()) });
+  const begin = mutation({ handler: (ctx): void => ctx.scheduler.runAfter(1000, crashOnce) });
+  const t = start({}, defineApp({ ...base, functions: { ...functions, crashOnce, begin } }));
+  await t.mutation(begin);
+  await t.advance(1000);
+  expect(runs).toBe(1);
+  for (let second = 0; second < 20; second++) {
+    await t.mutation(add, { text: "busy" });
+    await t.advance(1000);
+  }
+  expect(runs).toBe(2);
+});
