@@ -28,6 +28,7 @@ export interface MutationRun {
   scheduler: Scheduler;
   /** Absent in an optimistic run. */
   files?: FileWriter;
+  onPrincipalRead?: () => void;
 }
 
 export function checkAuth(fn: FunctionDefinition, principal: Principal | null): void {
@@ -50,7 +51,10 @@ export async function runMutation(run: MutationRun, guard: IoGuard): Promise<Jso
   const { fn, transaction, invocation, principal, storeId, isServer, scheduler } = run;
   const ctx = {
     table: (name: string) => new TableHandle(transaction, name),
-    principal,
+    get principal(): Principal | null {
+      run.onPrincipalRead?.();
+      return principal;
+    },
     storeId,
     isServer,
     scheduler,

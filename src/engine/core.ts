@@ -18,6 +18,7 @@ import { openFormat } from "./storage/format.ts";
 import { Records } from "./storage/records.ts";
 import { SqliteRows } from "./storage/sqlite-rows.ts";
 import type { Observer } from "./trace/observer.ts";
+import { VettedCallers } from "./vetted-callers.ts";
 
 /** What every part of a store stands on: the app, the host and the open database. */
 export class Core {
@@ -30,6 +31,7 @@ export class Core {
   readonly catalog: Catalog;
   readonly rows: SqliteRows;
   readonly guard: IoGuard;
+  readonly vetted = new VettedCallers();
   readonly resets: ResetWatch;
   /** This store's part in the memory of its isolate. */
   readonly resident: Resident;

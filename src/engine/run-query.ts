@@ -22,13 +22,6 @@ export function checkResultSize(limits: Limits, rows: number, bytes: number): vo
   if (bytes > limits.resultBytes) exceeded("resultBytes", limits, "The query's result", remedy);
 }
 
-/**
- * A check of the caller that is not awaited may throw a plain `Error` before it reads anything, which leaves no
- * sign. So a request that looks at its caller is suspect until it has once passed. A subscription keeps one
- * object of arguments for all its runs, and is known here by that, so the runs that writes cause do not wait.
- */
-const passedRequests = new WeakMap<object, { fn: FunctionDefinition; principal: Principal | null }>();
-
 /** One run of a query's handler. What it read is known afterwards even if it threw. */
 export class QueryRun {
   readonly keys: ReadKey[] = [];
@@ -80,13 +73,13 @@ export class QueryRun {
 
   async #handle(fn: FunctionDefinition, args: Json, principal: Principal | null): Promise<unknown> {
     const core = this.#core;
-    const { guard, host } = core;
+    const { guard, host, vetted } = core;
+    const request: object = Object(args);
     const calls = new CallWatch(core.runtime);
     const reader = new Reader({ ...core.reading, rowLimit: "queryRowsRead" }, calls);
     const readPrincipal = (): Principal | null => {
       this.hasReadPrincipal = true;
-      const passed = passedRequests.get(args as object);
-      calls.isSuspect = passed?.fn !== fn || passed.principal !== principal;
+      calls.isSuspect = !vetted.has(fn, request, principal);
       return principal;
     };
     const ctx = {
@@ -99,7 +92,7 @@ export class QueryRun {
     try {
       const parsed = parseArguments(fn, core.admitArguments(args));
       const result = await guard.run(calls, "all", () => fn.handler(ctx as never, parsed as never));
-      if (calls.isSuspect && typeof args === "object" && args) passedRequests.set(args, { fn, principal });
+      if (calls.isSuspect) vetted.add(fn, request, principal);
       return result;
     } finally {
       for (const key of reader.keys) this.keys.push(key);

@@ -60,7 +60,7 @@ async function runIntoBatch(
 ): Promise<Result | "retry"> {
   const { path, args, principal, clientId, trusted, invocation, unmounted, readsAsStored, hasCaller } = call;
   const { batch } = committer;
-  const { limits, sql } = core;
+  const { limits, sql, vetted } = core;
   const earlierFault = sql.lastFault;
   const nowMs = core.runtime.nowMs();
   const calls = new CallWatch(core.runtime, (error) => core.report(error, path));
@@ -110,10 +110,12 @@ async function runIntoBatch(
         isServer: true,
         scheduler,
         files: fileWrites.files,
+        onPrincipalRead: () => void (calls.isSuspect = !unmounted && !vetted.has(fn, fn, principal)),
       },
       core.guard,
     );
     sql.throwFaultSince(earlierFault);
+    if (calls.isSuspect) vetted.add(fn, fn, principal);
     const changes = transaction.overlay.list();
     const growth = growthBytes(changes);
     committer.assertRoomFor(growth + jobBytes);

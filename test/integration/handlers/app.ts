@@ -20,6 +20,15 @@ async function requireAdmin(ctx, refusal = (): unknown => new AppError("not_admi
   if (ctx.principal?.id !== "admin") throw refusal();
 }
 
+async function requireOwnAccount(ctx) {
+  if (!(await ctx.table("accounts").get(ctx.principal?.id ?? "stranger"))) throw new Error("secret");
+}
+
+/** As an app's own middleware does, which gives a forgotten helper time to end unseen. */
+function wrapped(handler) {
+  return async (ctx) => void (await handler(ctx));
+}
+
 async function readThenDebit(ctx) {
   await ctx.table("accounts").get("a");
   await ctx.table("accounts").get("b");
@@ -155,6 +164,18 @@ export const functions = {
       void requireAdmin(ctx, () => new Error("secret"));
       return ctx.table("accounts").list();
     },
+  }),
+  quietSlipInMutation: mutation({
+    async handler(ctx) {
+      void requireAdmin(ctx, () => new Error("secret"));
+      await credit(ctx);
+    },
+  }),
+  lastSlipInMutation: mutation({
+    handler: wrapped(async (ctx) => {
+      await credit(ctx);
+      void requireOwnAccount(ctx);
+    }),
   }),
   slipInView: query({
     args,

@@ -58,6 +58,16 @@ describe.each(Object.keys(clientsOn))("on %s", (platform) => {
     await expect(client.query(api.quietSlip)).rejects.toMatchObject(aboutAwait("missing_await"));
   });
 
+  test.each(["quietSlipInMutation", "lastSlipInMutation"])(
+    "%s, whose check of the caller throws a plain error unseen, fails each time",
+    async (name) => {
+      const client = await open();
+      for (let attempt = 0; attempt < 2; attempt++)
+        expect((await outcomeOf(client.mutate[name]())).error).toMatchObject(aboutAwait("missing_await"));
+      expect(await client.query(api.balances)).toEqual([100, 100]);
+    },
+  );
+
   test.each(Object.keys(correct))("the correct mutation %s is accepted", async (name) => {
     const client = await open();
     expect(await outcomeOf(client.mutate.correct({ name }))).toMatchObject({ status: "accepted" });
