@@ -63,11 +63,11 @@ type CheckedChanges<Given, Row, Other> = {
 
 /**
  * `Checks`, unless `Given` passes them or is generic, as in a helper, where they cannot be decided. The compiler
- * then goes by the constraint of the index, which leaves out a branch that is `any`.
+ * then goes by the constraint of the index, in which `never` counts for nothing.
  */
 type UnlessGeneric<Given, Checks> = { passes: unknown; [fails: number]: Checks }[[Given] extends [Checks]
   ? "passes"
-  : any];
+  : never];
 
 /** A table in a mutation. Reads see the mutation's own writes. `Undeclared` is what other fields may be set to. */
 export interface TableWriter<
