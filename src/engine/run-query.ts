@@ -74,7 +74,7 @@ export class QueryRun {
   async #handle(fn: FunctionDefinition, args: Json, principal: Principal | null): Promise<unknown> {
     const core = this.#core;
     const { guard, host, vetted } = core;
-    const request: object = Object(args);
+    const request = Object(args) as object;
     const calls = new CallWatch(core.runtime);
     const reader = new Reader({ ...core.reading, rowLimit: "queryRowsRead" }, calls);
     const readPrincipal = (): Principal | null => {
