@@ -5,18 +5,17 @@ import { SYNC_PATH, type Result } from "../../protocol/messages.ts";
 import { segmentsIn, viewMarker } from "../../protocol/view-marker.ts";
 import type { FunctionDefinition } from "../../schema/function-types.ts";
 import { getOrCreate } from "../../values/collections.ts";
-import { TidewireError } from "../../values/errors.ts";
-import { rangeSignature, type KeyRange } from "../../values/key-range.ts";
+import type { KeyRange } from "../../values/key-range.ts";
 import { exceeded } from "../../values/limits.ts";
 import type { RowChange } from "../../values/row-image.ts";
 import { utf8Length } from "../../values/text.ts";
 import type { Core } from "../core.ts";
 import { KEEPS_RESETTING } from "../reset-watch.ts";
 import { checkResultSize, QueryRun } from "../run-query.ts";
-import { LiveQuery, type Oversize, type Subscriber } from "./live-query.ts";
+import { LiveQuery, type Subscriber } from "./live-query.ts";
 import type { LiveMemory } from "../memory/live-memory.ts";
 import { requestKey } from "./request-key.ts";
-import type { View } from "./view.ts";
+import { hasCrossedLimit, heldViewsOf, ResultViews } from "./result-views.ts";
 import { Views } from "./views.ts";
 import { cutWindow } from "./window.ts";
 
@@ -27,16 +26,6 @@ const MAX_LINGERING_KEY_CHARS = 4096;
 /** Roughly what the matcher holds for one dependency besides its text, and what one view holds. */
 const DEPENDENCY_BYTES = 350;
 const VIEW_BYTES = 1000;
-/** A witness takes in some rows more than it must, so that it still passes the limit when rows shrink a little. */
-const WITNESS_SLACK = 1.125;
-
-/** One run of a query, before it is published. */
-interface Draft {
-  readonly query: LiveQuery;
-  /** Every view that the run has acquired. */
-  readonly acquired: Set<View>;
-  oversize?: Oversize | undefined;
-}
 
 /** Keeps every subscribed query equal to a fresh run of it, with as few runs as that takes. */
 export class LiveQueries {
@@ -76,11 +65,7 @@ export class LiveQueries {
   /** The committer's `Publisher`. */
   prepare(changes: RowChange[]): () => void {
     const applyToViews = this.views.prepare(changes, (query) => {
-      const { views, bytes, oversize } = query;
-      const isStillRight = oversize
-        ? this.#isOversize(oversize.witnesses, oversize.ownBytes)
-        : !this.#isOversize(views, bytes);
-      if (!isStillRight) this.invalidate(query);
+      if (hasCrossedLimit(this.#core.limits, query)) this.invalidate(query);
     });
     return () => {
       applyToViews();
@@ -202,13 +187,15 @@ export class LiveQueries {
     const earlierFault = core.sql.lastFault;
     const run = new QueryRun(core);
     const ranges: KeyRange[] = [];
-    let draft: Draft | undefined;
+    let draft: ResultViews | undefined;
     // Whether a run is shared is decided anew each time, by whether it looked at who is asking.
-    const open = (): Draft =>
-      (draft ??= this.#draft(this.#entry(run.hasReadPrincipal ? key + subscriber.identity : key)));
+    const open = (): ResultViews =>
+      (draft ??= this.#draft(
+        this.#entry(run.hasReadPrincipal ? key + subscriber.identity : key),
+        subscriber.path,
+      ));
     let result: Result;
     let text: string;
-    let views: View[] = [];
     try {
       let value = await run.run(fn, subscriber.args, subscriber.principal, (segments) => {
         if (!subscriber.window) for (const { range } of segments) ranges.push(range);
@@ -222,7 +209,7 @@ export class LiveQueries {
       const ownBytes = utf8Length(text);
       checkResultSize(core.limits, ranges.length, ownBytes);
       this.#count(open().query, run.keys, ranges.length);
-      views = this.#acquireViews(open(), ranges, subscriber.path, loadViews ? ownBytes : undefined);
+      open().acquire(ranges, loadViews ? ownBytes : undefined);
     } catch (thrown) {
       core.sql.throwFaultSince(earlierFault);
       let error = thrown;
@@ -236,22 +223,18 @@ export class LiveQueries {
       text = JSON.stringify((result = { error: core.errorForCaller(error, subscriber.path) }));
     }
     core.sql.throwFaultSince(earlierFault);
-    const { query, acquired, oversize } = open();
-    const held = new Set([...views, ...(oversize?.witnesses ?? [])]);
-    for (const view of [...heldViewsOf(query), ...acquired])
-      if (!held.has(view)) this.views.release(view, query);
-    query.views = views;
-    query.oversize = oversize;
+    const { query } = open();
+    open().publish();
     this.#matcher.watch(query, this.#waitingForRoom.has(query) ? [] : run.keys);
     query.update(result, text);
     return query;
   }
 
-  #draft(query: LiveQuery): Draft {
+  #draft(query: LiveQuery, path: string): ResultViews {
     this.#uncount(query);
     // It is about to have a subscriber, and must not be dropped to make room for itself.
     this.#lingeringSinceMs.delete(query);
-    return { query, acquired: new Set() };
+    return new ResultViews(this.views, this.#core.limits, query, path);
   }
 
   #count(query: LiveQuery, keys: readonly ReadKey[], viewCount: number): void {
@@ -283,57 +266,6 @@ export class LiveQueries {
       if (!this.makeRoomFor((promisedBytes += bytes))) return;
       this.invalidate(query);
     }
-  }
-
-  /**
-   * Gives the views of these ranges, loaded if `ownBytes` is given. If they are too large it throws, and leaves in
-   * the draft enough of them to prove that. Those are kept current like any view, so a write costs as little as
-   * ever, and the query runs again only when they have shrunk to fit.
-   */
-  #acquireViews(draft: Draft, ranges: KeyRange[], path: string, ownBytes: number | undefined): View[] {
-    const { query } = draft;
-    const acquire = (range: KeyRange): View => {
-      const view = this.views.acquire(range, query, path);
-      draft.acquired.add(view);
-      return view;
-    };
-    const views = [...new Set(ranges.map(acquire))];
-    if (ownBytes === undefined) return views;
-    const signature = (): string => ranges.map(rangeSignature).join();
-    const proof = query.oversize && query.oversize.signature === signature() && query.oversize.witnesses;
-    const toLoad = proof && this.#isOversize(proof, ownBytes) ? proof : views;
-    let [rows, bytes] = [0, ownBytes];
-    for (const [position, view] of toLoad.entries()) {
-      const check = (): void => checkResultSize(this.#core.limits, rows + view.rowCount, bytes + view.bytes);
-      try {
-        this.views.load(view, check);
-        check();
-      } catch (error) {
-        if (!(error instanceof TidewireError)) throw error;
-        const limit = Math.min(view.range.limit ?? Infinity, Math.ceil(view.rowCount * WITNESS_SLACK));
-        const last = view.isLoaded ? view : acquire({ ...view.range, limit });
-        this.views.load(last);
-        draft.oversize = {
-          signature: signature(),
-          witnesses: [...toLoad.slice(0, position), last],
-          ownBytes,
-        };
-        throw error;
-      }
-      rows += view.rowCount;
-      bytes += view.bytes;
-    }
-    return views;
-  }
-
-  #isOversize(views: readonly View[], ownBytes: number): boolean {
-    const { resultRows, resultBytes } = this.#core.limits;
-    let [rows, bytes] = [0, ownBytes];
-    for (const view of views) {
-      rows += view.rowCount;
-      bytes += view.bytes;
-    }
-    return rows > resultRows || bytes > resultBytes;
   }
 
   #attach(subscriber: Subscriber, query: LiveQuery): void {
@@ -375,8 +307,4 @@ export class LiveQueries {
     query.history.evict();
     query.evict();
   }
-}
-
-function heldViewsOf({ views, oversize }: LiveQuery): View[] {
-  return oversize?.witnesses ?? views;
 }

@@ -25,8 +25,8 @@ const fold: Fold = (entries, start) =>
       .join(","),
   );
 
-/** A refill larger than this is not held in memory to make a patch. */
-const LARGEST_REFILL_CHARS = 4 * 2 ** 20;
+/** Rows that enter or leave at a view's end are held to make a patch only up to this size. */
+const LARGEST_SHIFT_CHARS = 4 * 2 ** 20;
 
 /** A range kept current from the images of written rows. It holds no rows, only their count and digest. */
 export class View {
@@ -145,7 +145,8 @@ export class View {
     for (const { before, after } of transitions.values()) count += (after ? 1 : 0) - (before ? 1 : 0);
     const wasFull = stretch !== range;
     if (count > limit || (count === limit && !wasFull)) {
-      const tail = this.#source.read(reversed(stretch), count - limit + 1);
+      const tail = this.#readIfSmall({ ...reversed(stretch), limit: count - limit + 1 });
+      if (!tail) return false;
       this.#cover(tail.pop(), limit);
       for (const row of tail) {
         const before = transitions.has(row.id) ? transitions.get(row.id)!.before : row;
@@ -155,17 +156,23 @@ export class View {
       const beyond = range.descending
         ? { ...range, upper: stretch.lower }
         : { ...range, lower: stretch.upper };
-      const refill: RowImage[] = [];
-      let chars = 0;
-      for (const row of walk(this.#source, { ...beyond, limit: limit - count })) {
-        if ((chars += row.storedText.length) > LARGEST_REFILL_CHARS) return false;
-        refill.push(row);
-      }
+      const refill = this.#readIfSmall({ ...beyond, limit: limit - count });
+      if (!refill) return false;
       this.#cover(refill.at(-1), count + refill.length);
       for (const row of refill)
         transitions.set(row.id, { id: row.id, before: transitions.get(row.id)?.before, after: row });
     }
     return true;
+  }
+
+  #readIfSmall(range: KeyRange): RowImage[] | undefined {
+    const rows: RowImage[] = [];
+    let chars = 0;
+    for (const row of walk(this.#source, range)) {
+      if ((chars += row.storedText.length) > LARGEST_SHIFT_CHARS) return undefined;
+      rows.push(row);
+    }
+    return rows;
   }
 
   #cover(last: RowImage | undefined, rowCount = this.rowCount): void {
