@@ -6,6 +6,10 @@ export interface Share {
   readonly members: Set<Allowance>;
 }
 
+/** The parts that stores have as their own may take a share this far past its capacity, and then only the least. */
+const MOST_OVERDRAWN = 1.25;
+const LEAST_PART = 1 / 512;
+
 /** One store's use of a share. */
 export class Allowance {
   usedBytes = 0;
@@ -23,7 +27,10 @@ export class Allowance {
   hasRoomFor(bytes: number): boolean {
     const { usedBytes, capacityBytes, members } = this.share;
     const othersBytes = usedBytes - (members.has(this) ? this.usedBytes : 0);
-    const ownPartBytes = capacityBytes / 2 / (members.size || 1);
+    const ownPartBytes = Math.max(
+      capacityBytes * LEAST_PART,
+      Math.min(capacityBytes / 2 / (members.size || 1), capacityBytes * MOST_OVERDRAWN - othersBytes),
+    );
     return (
       this.usedBytes + bytes <=
       Math.min(this.capacityBytes, Math.max(capacityBytes - othersBytes, ownPartBytes))
