@@ -14,6 +14,8 @@ import type { Writer } from "./writer.ts";
 const PUSH_TIMEOUT_MS = 60_000;
 /** The store keeps outcomes until the next push. If they are this large, it is told sooner that it need not. */
 const LARGE_OUTCOME_CHARS = 3000;
+/** Telling it is billed as a write, so of smaller ones it hears only when the client ends, and of these never. */
+const SMALL_OUTCOME_CHARS = 512;
 
 export interface SessionParts {
   environment: Environment;
@@ -44,6 +46,7 @@ export class Session {
   /** The last of some large outcomes, until the store has been told that they have arrived. */
   #unacknowledged: Changes["received"];
   #isSaving = false;
+  #hasUpdated = false;
   /** Results that nobody uses are then subscribed until they have been answered. */
   #shouldRevalidate = true;
   /** Runs while a push is unanswered, and while the server has asked for a pause. */
@@ -57,7 +60,7 @@ export class Session {
 
   get isUnanswered(): boolean {
     if (!this.isGreeted) return this.#parts.wasUnanswered;
-    return [...this.#subscribed.values()].some(({ isLive }) => !isLive);
+    return !this.#hasUpdated || [...this.#subscribed.values()].some(({ isLive }) => !isLive);
   }
 
   /** Lets the store drop large outcomes. Call once the device has stored them, or will never store more. */
@@ -101,6 +104,7 @@ export class Session {
     const { offered } = local.replica;
     const answers = this.#answersAfter(frames);
     if (!answers) return false;
+    this.#hasUpdated = true;
     const { outcomes, retryInMs, pulled } = frames.at(-1) as Update;
     const settledPosition = outcomes
       ? (writer.outbox.inFlight[Math.max(0, outcomes.length - 1)]?.position ?? 0)
@@ -126,23 +130,23 @@ export class Session {
     await local.watchers.notify(outcomes !== undefined || pulled !== undefined);
     pulls.answered = Math.max(pulls.answered, pulled ?? 0);
     if (outcomes) this.#setPushTimer(retryInMs, () => this.sendSoon());
-    if (lastAnswered && JSON.stringify(outcomes).length > LARGE_OUTCOME_CHARS) {
-      const received = (this.#unacknowledged = { clientId: lastAnswered.clientId, id: lastAnswered.id });
-      // A next push of the same client says as much.
-      void this.#parts.device
-        .saved()
-        .then(
-          () =>
-            writer.outbox.pending.values().next().value?.clientId === received.clientId ||
-            this.acknowledge(received),
-        );
-    }
+    if (lastAnswered) this.#planAcknowledgement(lastAnswered, JSON.stringify(outcomes).length);
     announce?.();
     if (outcomes || this.#shouldRevalidate || [...answers.keys()].some(({ users }) => users === 0))
       this.sendSoon();
     if (!retryInMs) this.#parts.link.markHealthy();
     this.#parts.onUpdated();
     return true;
+  }
+
+  #planAcknowledgement({ clientId, id }: NonNullable<Changes["received"]>, outcomeChars: number): void {
+    const { device, writer } = this.#parts;
+    const received = (this.#unacknowledged =
+      outcomeChars > SMALL_OUTCOME_CHARS ? { clientId, id } : undefined);
+    if (outcomeChars <= LARGE_OUTCOME_CHARS) return;
+    // A next push of the same client says as much.
+    const willPush = (): boolean => writer.outbox.pending.values().next().value?.clientId === clientId;
+    void device.saved().then(() => willPush() || this.acknowledge(received));
   }
 
   /** Works out the results and checks every base first, so that an update is applied whole or not at all. */

@@ -92,7 +92,12 @@ export class Calls {
     const committer = this.#committer;
     const run = async (): Promise<Result | "retry"> => {
       const invocation = committer.invocation(call.principal?.id ?? null, core.runtime.randomId());
-      return mutate(core, committer, { ...call, invocation, hasCaller: true });
+      return mutate(core, committer, {
+        ...call,
+        invocation,
+        hasCaller: true,
+        keepsResult: idempotencyKey !== undefined,
+      });
     };
     return this.inTurn(
       call.path,

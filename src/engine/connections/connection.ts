@@ -31,6 +31,8 @@ export class Connection implements Recipient, PushSender {
   readonly frameAllowance: TokenBucket;
   readonly attachment: Attachment;
   isPushUnanswered = false;
+  /** Its client's last socket closed unanswered, so the access check of a room that it joins is suspect too. */
+  wasUnanswered = false;
   /** The last pull that was asked for and not yet answered. */
   pull: number | undefined;
   readonly #owner: ConnectionOwner;

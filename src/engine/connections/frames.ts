@@ -64,6 +64,9 @@ function handle(
   frame: Exclude<ClientFrame, { type: "ack" }>,
 ): void | Promise<void> {
   const { phase } = connection.attachment;
+  // A tab says this as it closes, so by its turn the socket may have.
+  if (frame.type === "changes" && frame.received)
+    forgetOutcomes(services.committer, connection.principal, frame.received);
   if (phase === "closed") return;
   if (frame.type === "hello" ? phase === "open" : phase === "greeting") {
     return connection.close("protocol_error", "Say hello first, and once.");
@@ -93,12 +96,13 @@ function greet(services: FrameServices, connection: Connection, hello: Hello): v
     return connection.close("protocol_error", "A socket keeps the client id of its first hello.");
   if (!services.connections.claimClient(connection, { id: hello.clientId, attempt: hello.attempt })) return;
   connection.attachment.phase = "open";
+  connection.wasUnanswered = hello.wasUnanswered === true;
   connection.welcome();
   return applyChanges(services, connection, hello, hello.wasUnanswered);
 }
 
 function applyChanges(
-  { core, committer }: FrameServices,
+  { core, committer, queue }: FrameServices,
   connection: Connection,
   changes: Changes,
   areSubscriptionsSuspect = false,
@@ -112,14 +116,13 @@ function applyChanges(
     }
   }
   if (changes.pull !== undefined) delivery.confirmAssumed();
-  if (changes.received) forgetOutcomes(committer, connection.principal, changes.received);
   connection.pull = changes.pull ?? connection.pull;
   connection.onOwed();
   if (!changes.push) return;
   if (connection.isPushUnanswered)
     return connection.close("protocol_error", "Wait for a push's answer before the next.");
   connection.isPushUnanswered = true;
-  return runPush(core, committer, connection, changes.push);
+  return runPush(core, committer, queue, connection, changes.push);
 }
 
 function answer(services: FrameServices, connection: Connection, question: Question): Promise<Result> {

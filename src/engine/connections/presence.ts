@@ -216,6 +216,7 @@ export class Presence {
         principal,
         identity,
         trusted: true,
+        isSuspect: connection.wasUnanswered,
         resultChanged: ({ isTrue }) => {
           if (seat.isAllowed === isTrue) return;
           seat.isAllowed = !seat.isAllowed;

@@ -3,8 +3,6 @@ import type { Principal } from "../../schema/register.ts";
 import { DAY_MS } from "../../values/runtime.ts";
 
 export const CLIENT_RECORD_MS = 90 * DAY_MS;
-/** An outcome this short is kept whole for as long as its record, since dropping it would free next to nothing. */
-const SHORT_OUTCOME_CHARS = 64;
 const KEPT_MESSAGE_CHARS = 256;
 
 /** What makes a client's mutations take effect once each. */
@@ -32,7 +30,7 @@ export function clientKeyPrefix(kind: string): string {
 export function withoutResults(record: ClientRecord, lastId = Infinity): ClientRecord {
   const outcomes = record.outcomes.flatMap((outcome): WireOutcome[] => {
     const { id, error } = outcome;
-    if (id > lastId || JSON.stringify(outcome).length <= SHORT_OUTCOME_CHARS) return [outcome];
+    if (id > lastId) return [outcome];
     return error
       ? [{ id, error: { code: error.code, message: error.message.slice(0, KEPT_MESSAGE_CHARS) } }]
       : [];

@@ -1,12 +1,13 @@
 import { DAY_MS } from "../../values/runtime.ts";
 import { utf8Length } from "../../values/text.ts";
 import type { Records } from "../storage/records.ts";
-import { LARGE_RECORD_BYTES, putCounted, type KeptBytes } from "./kept-bytes.ts";
+import { countedBytes, putCounted, type KeptBytes } from "./kept-bytes.ts";
 
 /** What the head may carry for clients that have written lately, and for all when none has. */
 const BUSY_CHARS = 16_384;
 const QUIET_CHARS = 2048;
 const LATELY_MS = 10_000;
+const LARGEST_CARRIED_BYTES = 4096;
 
 export interface Totals {
   sequence: number;
@@ -89,16 +90,21 @@ export class Head implements Totals {
   writeNext(records: Records, { totals, clientRecords, settleKept }: HeadChange, nowMs: number): Head {
     const carried = new Map(this.carried);
     let outcomeBytes = this.kept.outcomes;
+    const store = (key: string, record: ExpiringRecord): void => {
+      const earlierBytes = outcomeBytes > 0 ? countedBytes(records.bytesOf(key)) : 0;
+      outcomeBytes = Math.max(0, outcomeBytes - earlierBytes) + putCounted(records, key, record);
+    };
     for (const [key, record] of clientRecords) {
-      // A large record that this one replaces must go now, since it holds results that nobody needs.
+      // A large record that this one replaces must go now, since it holds results that nobody needs. Deleting is
+      // billed, so a smaller one waits to be overwritten.
       const earlierBytes = carried.delete(key) ? 0 : records.bytesOf(key);
-      if (earlierBytes > LARGE_RECORD_BYTES) {
+      if (earlierBytes > LARGEST_CARRIED_BYTES) {
         records.delete(key);
         outcomeBytes = Math.max(0, outcomeBytes - earlierBytes);
       }
       const next = toCarry(key, record, nowMs);
-      if (utf8Length(next.text) <= LARGE_RECORD_BYTES) carried.set(key, next);
-      else outcomeBytes += putCounted(records, key, record);
+      if (utf8Length(next.text) <= LARGEST_CARRIED_BYTES) carried.set(key, next);
+      else store(key, record);
     }
     let chars = 0;
     for (const { text } of carried.values()) chars += text.length;
@@ -108,7 +114,7 @@ export class Head implements Totals {
         texts.push(text);
         continue;
       }
-      records.put(key, value, expiresMs);
+      store(key, { value, expiresMs });
       carried.delete(key);
       chars -= text.length;
     }

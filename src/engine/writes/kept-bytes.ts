@@ -1,9 +1,10 @@
+import { utf8Length } from "../../values/text.ts";
 import type { JobTable } from "../background/job-table.ts";
 import type { Records } from "../storage/records.ts";
 import { clientKeyPrefix, withoutResults, type ClientRecord } from "./client-record.ts";
 
 /** A smaller record is bookkeeping, as index entries are, and is not counted. */
-export const LARGE_RECORD_BYTES = 4096;
+const LEAST_COUNTED_BYTES = 512;
 
 /** What a store keeps for its app besides rows. It counts towards `liveDataBytes`. */
 export interface KeptBytes {
@@ -21,6 +22,11 @@ export function isResultKey(key: string): boolean {
   return RESULT_KINDS.some((kind) => key.startsWith(clientKeyPrefix(kind)));
 }
 
+/** What a stored record of this size counts for. */
+export function countedBytes(bytes: number): number {
+  return bytes > LEAST_COUNTED_BYTES ? bytes : 0;
+}
+
 /** Stores a record, and gives the bytes that it counts for. */
 export function putCounted(
   records: Records,
@@ -29,8 +35,7 @@ export function putCounted(
 ): number {
   const text = JSON.stringify(record.value);
   records.putText(key, text, record.expiresMs);
-  const bytes = text.length * 3 > LARGE_RECORD_BYTES ? records.bytesOf(key) : 0;
-  return bytes > LARGE_RECORD_BYTES ? bytes : 0;
+  return countedBytes(utf8Length(text) + 1);
 }
 
 const sumOf = (records: [string, number, number][]): number =>
@@ -39,7 +44,7 @@ const sumOf = (records: [string, number, number][]): number =>
 /** Counts afresh. The figures are otherwise kept by adding and subtracting, and expiry changes them unseen. */
 export function measureKept(records: Records, jobs: JobTable): KeptBytes {
   const bytesOf = (kind: string): number =>
-    sumOf(records.largeOnes(clientKeyPrefix(kind), LARGE_RECORD_BYTES));
+    sumOf(records.largeOnes(clientKeyPrefix(kind), LEAST_COUNTED_BYTES));
   return {
     jobs: jobs.measureBytes(),
     outcomes: bytesOf("client"),
@@ -47,17 +52,23 @@ export function measureKept(records: Records, jobs: JobTable): KeptBytes {
   };
 }
 
-/** Takes the results out of the oldest large records, down to half the limit. Gives the bytes that remain. */
+/**
+ * Takes the results out of the oldest large records, down to half the limit, and their rejections only if that is
+ * not enough. Gives the bytes that remain.
+ */
 export function trimOutcomes(records: Records, mostBytes: number): number {
-  const large = records.largeOnes(clientKeyPrefix("client"), LARGE_RECORD_BYTES);
-  let bytes = sumOf(large);
-  // The newest is from this very commit, and has yet to be sent.
-  for (const [key, recordBytes, expiresMs] of large.slice(0, -1)) {
-    if (bytes <= mostBytes / 2) break;
-    const record = records.get<ClientRecord>(key);
-    records.delete(key);
-    if (record) records.put(key, withoutResults(record), expiresMs);
-    bytes -= recordBytes;
+  let bytes = 0;
+  for (const shrink of [withoutResults, (record: ClientRecord) => ({ ...record, outcomes: [] })]) {
+    const large = records.largeOnes(clientKeyPrefix("client"), LEAST_COUNTED_BYTES);
+    bytes = sumOf(large);
+    // The newest is the likeliest to be asked for again.
+    for (const [key, recordBytes, expiresMs] of large.slice(0, -1)) {
+      if (bytes <= mostBytes / 2) return bytes;
+      const record = records.get<ClientRecord>(key);
+      records.delete(key);
+      bytes -= recordBytes;
+      if (record) bytes += putCounted(records, key, { value: shrink(record), expiresMs });
+    }
   }
   return bytes;
 }

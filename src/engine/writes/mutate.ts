@@ -6,11 +6,13 @@ import type { FunctionDefinition } from "../../schema/function-types.ts";
 import type { Principal } from "../../schema/register.ts";
 import type { Invocation } from "../../values/ids.ts";
 import type { RowChange } from "../../values/row-image.ts";
+import { utf8Length } from "../../values/text.ts";
 import type { Json } from "../../values/value.ts";
 import { createScheduler, type JobWrite } from "../background/scheduler.ts";
 import type { Core } from "../core.ts";
 import { bufferFileWrites } from "../files/file-writes.ts";
 import type { Committer } from "./committer.ts";
+import { countedBytes } from "./kept-bytes.ts";
 
 export interface Call {
   path: string;
@@ -30,6 +32,8 @@ interface MutationCall extends Call {
   readsAsStored?: boolean;
   /** Someone is waiting and will decide whether to retry, so `index_building` is thrown for them to see. */
   hasCaller?: boolean;
+  /** Its result will be stored, for an idempotency key. */
+  keepsResult?: boolean;
 }
 
 /** Roughly what holding a change costs besides its text. */
@@ -116,7 +120,9 @@ async function runIntoBatch(
     sql.throwFaultSince(earlierFault);
     const changes = transaction.overlay.list();
     const growth = growthBytes(changes);
-    committer.assertRoomFor(growth + jobBytes);
+    // A mutation that deletes passes whatever it returns, so that room can be made.
+    const resultBytes = call.keepsResult && growth >= 0 ? countedBytes(utf8Length(JSON.stringify(value))) : 0;
+    committer.assertRoomFor(growth + jobBytes + resultBytes);
     for (const change of changes) {
       batch.rows.apply(change);
       batch.heldBytes += CHANGE_OVERHEAD_BYTES + (change.before?.storedText.length ?? 0);

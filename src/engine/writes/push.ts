@@ -3,6 +3,7 @@ import type { Principal } from "../../schema/register.ts";
 import { Invocation, type MutationIdentity } from "../../values/ids.ts";
 import type { Core } from "../core.ts";
 import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS } from "../reset-watch.ts";
+import type { WorkQueue } from "../work-queue.ts";
 import { CLIENT_RECORD_MS, clientKey, withoutResults, type ClientRecord } from "./client-record.ts";
 import type { Committer } from "./committer.ts";
 import { mutate } from "./mutate.ts";
@@ -30,6 +31,7 @@ const FAULT_RETRY_MS = 250;
 export async function runPush(
   core: Core,
   committer: Committer,
+  queue: WorkQueue,
   sender: PushSender,
   push: Push,
 ): Promise<void> {
@@ -99,6 +101,7 @@ export async function runPush(
 
   if (fresh.length > 0 || isAttemptRecorded) save();
   committer.batch.heldBytes += chars;
+  queue.holdAnswer(chars);
   committer.batch.listeners.push((committed) => {
     if (committed) sender.answer({ outcomes: [...resent, ...fresh], retryInMs });
     else giveUp();
@@ -116,6 +119,7 @@ export function forgetOutcomes(
   const key = clientKey("client", principal, received.clientId);
   const record = committer.getClientRecord<ClientRecord>(key);
   if (!record) return;
+  // Rejections stay, since a client that is ending may not have stored them.
   const smaller = withoutResults(record, received.id);
   if (JSON.stringify(smaller).length < JSON.stringify(record).length)
     committer.putClientRecord(key, smaller, CLIENT_RECORD_MS);
