@@ -37,6 +37,8 @@ export interface JobCursor {
 
 const KEPT_FAILED_JOBS = 1000;
 const KEPT_FAILED_BYTES = 16 * 2 ** 20;
+/** Finding the oldest reads them all, so they may pass those bounds by this part before that is done again. */
+const FAILED_SLACK = 0.1;
 const JOB_OVERHEAD_BYTES = 100;
 const PAGE_JOBS = 64;
 /** What a row counts towards the store's data. Crons are the code's, and failed jobs have a bound of their own. */
@@ -52,6 +54,8 @@ export class JobTable {
   readonly #sql: Sql;
   readonly #cursors: JobCursor[] = [];
   #growthBytes = 0;
+  /** How much more may fail before the oldest failures are dropped. */
+  #failedRoom = { jobs: 0, bytes: 0 };
 
   constructor(sql: Sql) {
     this.#sql = sql;
@@ -173,12 +177,18 @@ export class JobTable {
 
   fail(id: string, attempts: number, error: WireError): void {
     this.#uncount(`SELECT ${COUNTED_BYTES} FROM tidewire_jobs WHERE id = ?`, id);
-    this.#sql.run(
-      "UPDATE tidewire_jobs SET run_at_ms = NULL, key = NULL, attempts = ?, error = ? WHERE id = ?",
+    const [[bytes] = [0]] = this.#sql.run<[number]>(
+      `UPDATE tidewire_jobs SET run_at_ms = NULL, key = NULL, attempts = ?, error = ? WHERE id = ?
+       RETURNING octet_length(args)`,
       attempts,
       errorText(error),
       id,
     );
+    const room = this.#failedRoom;
+    if (--room.jobs < 0 || (room.bytes -= bytes) < 0) this.#dropOldestFailures();
+  }
+
+  #dropOldestFailures(): void {
     const failed = this.#sql.run<[number, number]>(
       "SELECT rowid, octet_length(args) FROM tidewire_jobs WHERE run_at_ms IS NULL ORDER BY rowid DESC",
     );
@@ -187,6 +197,10 @@ export class JobTable {
       ([, bytes], kept) => (keptBytes += bytes) > KEPT_FAILED_BYTES || kept >= KEPT_FAILED_JOBS,
     );
     if (excess) this.#sql.run("DELETE FROM tidewire_jobs WHERE run_at_ms IS NULL AND rowid <= ?", excess[0]);
+    this.#failedRoom = {
+      jobs: Math.max(KEPT_FAILED_JOBS - failed.length, KEPT_FAILED_JOBS * FAILED_SLACK),
+      bytes: Math.max(KEPT_FAILED_BYTES - keptBytes, KEPT_FAILED_BYTES * FAILED_SLACK),
+    };
   }
 
   #uncount(statement: string, parameter: string): void {
