@@ -18,6 +18,8 @@ export interface WorkerdOptions {
   assetsDirectory?: string;
   /** Whether to open the inspector, which `heapBytes` needs. */
   inspect?: boolean;
+  /** Caps the JavaScript heap. Past it workerd dies, and Miniflare starts another on the same port and data. */
+  heapMb?: number;
 }
 
 /** Runs a Worker in real workerd on a free loopback port, with its data in a temporary folder. */
@@ -26,6 +28,9 @@ export async function startWorkerd(initialOptions: WorkerdOptions) {
   const dataDirectory = await mkdtemp(join(tmpdir(), "tidewire-workerd-"));
   const logs: { level: string; message: string }[] = [];
   let miniflare: Miniflare | undefined;
+  // Miniflare takes V8's flags only from the environment, and reads them again after each crash.
+  const { heapMb } = initialOptions;
+  if (heapMb) process.env.MINIFLARE_WORKERD_V8_FLAGS = `--max-old-space-size=${heapMb}`;
 
   async function launch(port: number) {
     miniflare = new Miniflare({
@@ -52,6 +57,7 @@ export async function startWorkerd(initialOptions: WorkerdOptions) {
     try {
       await kill();
     } finally {
+      if (heapMb) delete process.env.MINIFLARE_WORKERD_V8_FLAGS;
       await rm(dataDirectory, { recursive: true, force: true });
     }
   }
