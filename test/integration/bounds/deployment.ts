@@ -50,11 +50,19 @@ export async function deploy() {
     /** Says hello on a new socket, and gives the first update's results and outcomes in short. */
     async greet(store, fields) {
       const socket = await openRawSocket(workerd.url, store);
+      const greeting = hello(fields);
+      const deadline = setTimeout(socket.close, 120_000);
       try {
-        socket.send(hello(fields));
-        await socket.frame(({ at, more }) => at !== undefined && !more);
+        // A store that sleeps while it still owes part of an update asks for another hello.
+        for (let tries = 0, last; tries < 5 && (!last || last.type === "resync"); tries++) {
+          socket.frames.length = 0;
+          socket.send(greeting);
+          last = await socket.frame(({ type, at, more }) => type === "resync" || (at !== undefined && !more));
+        }
       } catch {
         return { socket, answers: ["died"] };
+      } finally {
+        clearTimeout(deadline);
       }
       const answers = socket.frames.flatMap(({ results = [], outcomes = [] }) => [
         ...results.map(([, , result]) => gist(result)),
