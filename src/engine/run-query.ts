@@ -10,6 +10,7 @@ import type { FunctionDefinition } from "../schema/function-types.ts";
 import type { Principal } from "../schema/register.ts";
 import { encode } from "../values/codec.ts";
 import { fail } from "../values/errors.ts";
+import { treeHeapBytes } from "../values/heap-bytes.ts";
 import type { Segment } from "../values/key-range.ts";
 import { exceeded, type Limits } from "../values/limits.ts";
 import { utf8Length } from "../values/text.ts";
@@ -121,10 +122,14 @@ export async function queryOnce(
   const viewReader = new Reader({ ...core.reading, untracked: true });
   let rows = 0;
   let bytes = 0;
+  let heapBytes = 0;
   const value = await new QueryRun(core).run(fn, args, principal, (segments) =>
     Array.from(readSegments(viewReader, segments), (image) => {
       const json = encode(image.ownRow(), "result");
       checkResultSize(limits, ++rows, (bytes += JSON.stringify(json).length));
+      // Unlike a live view's rows, these are held parsed. Text may take two bytes a character, hence the factor.
+      if ((heapBytes += treeHeapBytes(json)) > 2 * limits.readBytes)
+        exceeded("readBytes", limits, "The size of the rows read", "Add a limit, or subscribe to the query.");
       return json;
     }),
   );

@@ -32,6 +32,14 @@ function decodeOwn(json: Json): unknown {
 export type Projection = (stored: JsonObject) => JsonObject;
 
 /**
+ * Parsed, a row of many small objects takes ten times its text, and pages and batches hold many rows. So of those
+ * with a long text only the latest stay parsed, and the others are parsed again when they are next needed.
+ */
+const LONG_TEXT_CHARS = 2048;
+const PARSED_CHARS = 2 ** 19;
+const parsedLately = { images: [] as RowImage[], chars: 0 };
+
+/**
  * One version of one row, immutable. It has two faces: `storedFields` and `storedText` are what is on disk,
  * and `fields` and `text` are what readers see and indexes order. Each form is made on first use.
  */
@@ -69,11 +77,28 @@ export class RowImage {
   }
 
   get storedText(): string {
-    return (this.#storedText ??= JSON.stringify(this.#storedFields));
+    if (this.#storedText === undefined)
+      this.#noteParsed((this.#storedText = JSON.stringify(this.#storedFields)));
+    return this.#storedText;
   }
 
   get storedFields(): JsonObject {
-    return (this.#storedFields ??= JSON.parse(this.storedText) as JsonObject);
+    if (this.#storedFields) return this.#storedFields;
+    this.#noteParsed(this.storedText);
+    return (this.#storedFields = JSON.parse(this.storedText) as JsonObject);
+  }
+
+  #noteParsed({ length }: string): void {
+    if (length < LONG_TEXT_CHARS) return;
+    const { images } = parsedLately;
+    parsedLately.chars += length;
+    // One other stays, since a row's two versions are used side by side.
+    while (parsedLately.chars > PARSED_CHARS && images.length > 1) {
+      const oldest = images.shift()!;
+      parsedLately.chars -= oldest.storedText.length;
+      oldest.#storedFields = oldest.#fields = undefined;
+    }
+    images.push(this);
   }
 
   get fields(): JsonObject {

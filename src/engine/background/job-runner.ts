@@ -140,7 +140,8 @@ export class JobRunner implements BackgroundWork {
     // Waking sets an overdue alarm afresh, and then the platform no longer calls it a retry.
     const isLate = job.runAtMs < wokeAtMs - SUSPECT_LATENESS_MS;
     if (isLate) await resets.coverRound();
-    if (isRetry || job.attempts > 0 || (isLate && resets.lastResetMs !== undefined)) {
+    const isRecorded = isRetry || job.attempts > 0 || (isLate && resets.lastResetMs !== undefined);
+    if (isRecorded) {
       this.#jobs.reschedule(job.id, job.runAtMs, job.attempts + 1);
       await host.sync();
     }
@@ -156,7 +157,8 @@ export class JobRunner implements BackgroundWork {
     if ("error" in result) return this.#fail(job, job.attempts + 1, result.error);
     this.#stepRowsWritten += this.#committer.batch.rows.list().length;
     this.#committer.batch.jobWrites.unshift((jobs) => jobs.delete(job.id));
-    if (this.#committer.commit()) return;
+    // It goes to disk now, so that a live query which its write makes reset the store is not counted against it.
+    if (this.#committer.commit()) return isRecorded ? host.sync() : undefined;
     this.#jobs.reschedule(job.id, runtime.nowMs() + FIRST_RETRY_MS, job.attempts);
   }
 

@@ -2,7 +2,7 @@ import { diff } from "../../protocol/diff.ts";
 import type { PageWindow, Result } from "../../protocol/messages.ts";
 import { applyPatch, type Patch } from "../../protocol/patch.ts";
 import type { Principal } from "../../schema/register.ts";
-import { textHeapBytes } from "../../values/heap-bytes.ts";
+import { textHeapBytes, treeHeapBytes } from "../../values/heap-bytes.ts";
 import type { Json } from "../../values/value.ts";
 import { History, type Fold } from "./history.ts";
 import type { LiveMemory } from "../memory/live-memory.ts";
@@ -26,9 +26,6 @@ export interface Subscriber {
   /** Called whenever `query`, or its result, may have changed. */
   resultChanged(query: LiveQuery): void;
 }
-
-/** A result is held as text and as a tree, which takes about twice as much. */
-const HELD_BYTES_PER_TEXT_BYTE = 3;
 
 /** Rebuilds the result that the client holds, and compares that with the present one. */
 const netPatch: Fold = (entries, start) => {
@@ -90,7 +87,7 @@ export class LiveQuery {
     this.errorCode = "error" in result ? result.error.code : undefined;
     this.isStale = false;
     this.isTrue = value === true;
-    this.#memory.values.hold(this, textHeapBytes(text) * HELD_BYTES_PER_TEXT_BYTE);
+    this.#memory.values.hold(this, textHeapBytes(text) + treeHeapBytes(value ?? null));
     this.text = text;
     this.#value = value;
   }

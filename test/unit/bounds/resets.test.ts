@@ -74,6 +74,15 @@ test("a write that makes a live query reset the store is kept, and the query is 
   expect(counts.resets).toBeLessThan(8);
 });
 
+test("a job whose write makes a live query reset the store still takes effect", async () => {
+  const { t, functions } = start();
+  const fatal = watch(t.client(), api.fatalOnceWritten);
+  await t.mutation(functions.schedule, { path: "put", delayMs: 1000 });
+  await t.advance(300_000);
+  expect(await t.query(functions.count)).toBe(1);
+  expect(fatal.error).toMatchObject(GIVEN_UP);
+});
+
 test("a room's access check that resets the store is cut off", async () => {
   const { t, counts } = start();
   const client = t.client();
