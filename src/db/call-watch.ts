@@ -1,10 +1,10 @@
-import { AppError, errorMaking, TidewireError } from "../values/errors.ts";
+import { AppError, errorMaking, fail, TidewireError } from "../values/errors.ts";
 import type { Runtime } from "../values/runtime.ts";
 import { asyncContext } from "./async-context.ts";
 
 const RESOLVED = Promise.resolve();
 const AWAIT_REMEDY =
-  "Put `await` before each call of ctx or of an async helper, and use for … of in place of forEach.";
+  "Put `await` before each call of ctx or of an async helper. Use for … of, not forEach, and allSettled if you catch a Promise.all.";
 
 /** Stores and actions share an isolate, and this tells whose code made an error or dropped a rejection. */
 const context = asyncContext<CallWatch>();
@@ -14,8 +14,8 @@ let lastEntered: CallWatch | undefined;
 /**
  * The calls that one run of a handler makes through its `ctx`, watched for a forgotten `await`.
  *
- * Work that is not awaited does harm in two ways. It may use `ctx` after the handler has ended, which is seen
- * here directly. Or it may throw, and leave a rejected promise that nothing handles. Only the platform knows of
+ * Work that is not awaited does harm in two ways. It may still be reading when the handler ends, or use `ctx`
+ * after that, which is seen here directly. Or it may throw, and leave a rejected promise that nothing handles. Only the platform knows of
  * that, and says so after the present turn of the event loop, which is too long to wait after every run. So a
  * run waits only when there is a sign: an error was made during it, or it was concurrent, which means that a call
  * began or the handler ended before the answer to another call had arrived. An orderly run shows neither.
@@ -30,9 +30,9 @@ export class CallWatch {
 
   /** For an action, which may drop a failure in any of many turns of the event loop. */
   onErrorMade: (() => void) | undefined;
-  /** An index was not ready. That passes, so it decides the run, whatever the handler made of it. */
-  passingError: TidewireError | undefined;
-  /** Its runner wants the platform's word on this run, though it may show no sign. */
+  /** An index was not ready. A retry will get past that, so it decides the run, whatever the handler made of it. */
+  transientError: TidewireError | undefined;
+  /** Its runner wants it to wait for reports of unhandled rejections, though it may show no sign. */
   isSuspect = false;
   readonly #runtime: Runtime;
   readonly #onLateUse: ((error: TidewireError) => void) | undefined;
@@ -44,6 +44,9 @@ export class CallWatch {
   #unanswered = 0;
   #unresumed = 0;
   #lastCall: Promise<unknown> | undefined;
+  #unresumedReads = 0;
+  #lastRead: Promise<unknown> | undefined;
+  #hasLeftRead = false;
   #onAllAnswered: (() => void) | undefined;
   #failure: TidewireError | undefined;
   #listening: Promise<void> | undefined;
@@ -62,6 +65,11 @@ export class CallWatch {
     return this.#failure !== undefined;
   }
 
+  /** Whether there is no sign of work that could be about to fail. */
+  get isQuiet(): boolean {
+    return this.#unanswered === 0 && !this.hasMadeError;
+  }
+
   get isConcurrent(): boolean {
     return this.#isConcurrent;
   }
@@ -72,7 +80,7 @@ export class CallWatch {
   }
 
   /** Runs work behind the asynchronous API, turning a throw into a rejection. */
-  serve<T>(work: () => T | Promise<T>, onAnswered?: () => void): Promise<T> {
+  serve<T>(work: () => T | Promise<T>, isWrite = false, onAnswered?: () => void): Promise<T> {
     if (this.#unanswered++ > 0) this.#isConcurrent = true;
     this.#unresumed++;
     let call: Promise<T>;
@@ -88,7 +96,11 @@ export class CallWatch {
       call = Promise.reject(error);
     }
     // These two run just before and just after whatever awaits the call.
-    void answered.then(this.#noteAnswered).then(this.#noteResumed);
+    void answered.then(this.#noteAnswered).then(isWrite ? this.#noteResumed : this.#noteReadResumed);
+    if (!isWrite) {
+      this.#unresumedReads++;
+      this.#lastRead = call;
+    }
     if (onAnswered) void answered.then(onAnswered);
     return (this.#lastCall = call);
   }
@@ -108,6 +120,7 @@ export class CallWatch {
   /** Call in the first microtask after the handler has settled, with what it returned. */
   close(returned: unknown): void {
     if (this.#unresumed > (returned === this.#lastCall ? 1 : 0)) this.#isConcurrent = true;
+    this.#hasLeftRead = this.#unresumedReads > (returned === this.#lastRead ? 1 : 0);
     if (this.#phase === "open") this.#phase = "ending";
   }
 
@@ -144,6 +157,13 @@ export class CallWatch {
     if (this.#failure) throw this.#failure;
   }
 
+  /** Call last. A write needs no answer, but a result that was made without waiting for a read is wrong. */
+  assertComplete(): void {
+    this.assertAwaited();
+    if (this.#hasLeftRead)
+      fail("missing_await", `The handler ended without waiting for a read. ${AWAIT_REMEDY}`);
+  }
+
   /** Call before waiting, since the errors that are made meanwhile are other people's. */
   leave(): void {
     if (lastEntered === this) lastEntered = undefined;
@@ -168,7 +188,7 @@ export class CallWatch {
   readonly #noteFailure = (error: unknown): void => {
     if (!(error instanceof TidewireError)) return;
     this.#noteError(error);
-    if (error.code === "index_building" && !(error instanceof AppError)) this.passingError = error;
+    if (error.code === "index_building" && !(error instanceof AppError)) this.transientError = error;
   };
 
   readonly #noteAnswered = (): void => {
@@ -177,6 +197,11 @@ export class CallWatch {
   };
 
   readonly #noteResumed = (): void => void this.#unresumed--;
+
+  readonly #noteReadResumed = (): void => {
+    this.#unresumed--;
+    this.#unresumedReads--;
+  };
 }
 
 function ignore(): void {}

@@ -6,8 +6,8 @@ import type { CallWatch } from "./call-watch.ts";
 const STRAGGLER_TICKS = 8;
 
 /**
- * Which signs of a forgotten `await` make a run wait for the platform's word. A store heeds `all`. A client's
- * runs are only previews and must be instant, so it heeds at most the `errors` that a run has made.
+ * Which signs of a forgotten `await` make a run wait for reports of unhandled rejections. A store heeds `all`.
+ * A client's runs are only previews and must be instant, so it heeds at most the `errors` that a run has made.
  */
 export type Scrutiny = "all" | "errors" | "none";
 
@@ -32,11 +32,11 @@ export class IoGuard {
       calls.leave();
       const suspectsAny = scrutiny === "all" && (calls.isConcurrent || calls.isSuspect);
       if (suspectsAny || (scrutiny !== "none" && calls.hasMadeError)) await calls.listen(() => suspectsAny);
-      calls.assertAwaited();
-      if (calls.passingError) throw calls.passingError;
+      calls.assertComplete();
+      if (calls.transientError) throw calls.transientError;
       return result;
     } catch (error) {
-      throw calls.passingError ?? error;
+      throw calls.transientError ?? error;
     } finally {
       calls.end();
     }

@@ -6,7 +6,7 @@ import { treeHeapBytes } from "../values/heap-bytes.ts";
 import { rangeThrough, type KeyRange } from "../values/key-range.ts";
 import { exceeded, type Limits } from "../values/limits.ts";
 import type { AnyRow, RowChange, RowImage } from "../values/row-image.ts";
-import type { JsonObject } from "../values/value.ts";
+import type { Fields, JsonObject } from "../values/value.ts";
 import type { CallWatch } from "./call-watch.ts";
 import type { ReadKey } from "./read-keys.ts";
 import type { RowSource } from "./row-source.ts";
@@ -28,6 +28,13 @@ export interface Search {
   run(): Iterable<RowImage>;
 }
 
+/** A migration sees more of a row than other code does, and what it sees depends on the fields that it sets. */
+export interface MigrationRows {
+  fieldsOf(image: RowImage): JsonObject;
+  /** Told of each value that is written over an existing row. */
+  noteChanged(value: Fields): void;
+}
+
 export interface ReaderOptions {
   schema: Schema;
   limits: Limits;
@@ -38,8 +45,7 @@ export interface ReaderOptions {
   assertReadable?: ((range: KeyRange) => void) | undefined;
   /** For readers that nothing will match against, so that a long one holds no memory. */
   untracked?: boolean;
-  /** For a migration, which sees undeclared fields and no defaults. */
-  readsAsStored?: boolean | undefined;
+  migration?: MigrationRows | undefined;
 }
 
 /** The reads of one run of a handler: it serves them, bounds them and records their keys. */
@@ -63,8 +69,8 @@ export class Reader {
   }
 
   /** Answers one of the handler's calls. */
-  serve<T>(work: () => T): Promise<T> {
-    return this.#calls!.serve(work);
+  serve<T>(work: () => T, isWrite = false): Promise<T> {
+    return this.#calls!.serve(work, isWrite);
   }
 
   spec(table: string): TableSpec {
@@ -181,7 +187,7 @@ export class Reader {
   }
 
   #fieldsOf(image: RowImage): JsonObject {
-    return this.#options.readsAsStored ? image.storedFields : image.fields;
+    return this.#options.migration?.fieldsOf(image) ?? image.fields;
   }
 
   #count(rows: number): void {

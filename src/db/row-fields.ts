@@ -1,4 +1,4 @@
-import { outlineOf, project, variantsFor } from "../schema/shape.ts";
+import { isRecordKey, outlineOf, project, variantsFor } from "../schema/shape.ts";
 import type { TableSpec } from "../schema/table.ts";
 import { eachDropped, validate } from "../schema/validate.ts";
 import { decode, decodeKey, encode, encodeKey, formatPath } from "../values/codec.ts";
@@ -8,7 +8,7 @@ import { SYSTEM_FIELDS, type RowImage } from "../values/row-image.ts";
 import { unset } from "../values/unset.ts";
 import { isPlainObject, setField } from "../values/value.ts";
 import type { Fields, JsonObject } from "../values/value.ts";
-import { inOrderOf, keepUndeclared, pick, undeclaredIn } from "./undeclared-fields.ts";
+import { inOrderOf, keepUndeclared, pick, undeclaredIn, type Identity } from "./undeclared-fields.ts";
 
 export interface RowWrite {
   table: string;
@@ -32,6 +32,7 @@ export function fieldsAfter(
   { validator }: TableSpec,
   limits: Limits,
   seesUndeclared: boolean,
+  identity?: Identity,
 ): JsonObject {
   const { table, merge } = write;
   const shape = validator ? outlineOf(validator).shape : [];
@@ -39,7 +40,7 @@ export function fieldsAfter(
   const undeclared = undeclaredIn(shape, stored);
   // A device's rows come from the server's schema, which may be newer than its own.
   const seen = (undeclared.size > 0 ? project(shape, before!.fields) : (before?.fields ?? {})) as JsonObject;
-  const { given, removedKeys } = readValue(write, seen);
+  const { given, removedKeys } = readValue(write, seesUndeclared ? stored : seen);
   const isUntouched = (key: string): boolean =>
     !Object.hasOwn(given, decodeKey(key)) && !removedKeys.includes(key);
 
@@ -63,19 +64,21 @@ export function fieldsAfter(
   // With a prototype, an absent field named `constructor` would be found on it.
   const candidate = Object.assign(Object.create(null), decode(kept), written) as Fields;
   const valid = validator ? (validate(validator, candidate, table, "invalid_value") as Fields) : candidate;
-  eachDropped(written, valid, (path) => refuseUndeclared(table, path));
+  eachDropped(written, valid, (path) => isRecordKey(shape, path) || refuseUndeclared(table, path));
   const unkept = pick(valid, (field) => !Object.hasOwn(kept, encodeKey(field)));
   let fields = encode(unkept, table, { limits }) as JsonObject;
   if (!before) return fields;
 
-  // Where a union has no tags, only the validator knows which member the row has become.
-  kept = pick(kept, (key) => Object.hasOwn(valid, decodeKey(key)));
+  // Where a union has no tags, only the validator knows which member the row has become. A write that
+  // brings no new key is no sign of another member, though an earlier one may now fit too.
+  if (!isSameMember || Object.keys(passed).some((key) => !Object.hasOwn(seen, key)))
+    kept = pick(kept, (key) => Object.hasOwn(valid, decodeKey(key)));
   fields = { ...kept, ...fields };
   if (undeclared.size > 0) {
-    let all = merge || !seesUndeclared ? keepUndeclared(shape, fields, seen, stored) : fields;
+    let all = merge || !seesUndeclared ? keepUndeclared(identity, shape, fields, seen, stored) : fields;
     if (seesUndeclared) {
       const source = { ...(all as JsonObject), ...passed };
-      all = keepUndeclared(shape, fields, project(shape, source), source);
+      all = keepUndeclared(identity, shape, fields, project(shape, source), source);
     }
     fields = pick(all as JsonObject, (key) => Object.hasOwn(fields, key) || !removedKeys.includes(key));
   }

@@ -119,10 +119,12 @@ export class TableHandle {
 
   #write<T>(work: (transaction: Transaction, table: string) => T): Promise<T> {
     const reader = this.#reader;
-    return reader.serve(() =>
-      reader instanceof Transaction
-        ? work(reader, this.#table)
-        : fail("forbidden", "Only a mutation can write. Move this write into one."),
+    return reader.serve(
+      () =>
+        reader instanceof Transaction
+          ? work(reader, this.#table)
+          : fail("forbidden", "Only a mutation can write. Move this write into one."),
+      true,
     );
   }
 }

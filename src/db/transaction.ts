@@ -6,13 +6,16 @@ import { componentsKey, fieldAt, narrow, wholeIndex } from "../values/key-range.
 import { exceeded } from "../values/limits.ts";
 import { RowImage, type Projection } from "../values/row-image.ts";
 import { utf8Length } from "../values/text.ts";
+import type { Fields } from "../values/value.ts";
 import type { CallWatch } from "./call-watch.ts";
 import { Overlay } from "./overlay.ts";
 import { Reader, type ReaderOptions } from "./reader.ts";
 import { fieldsAfter, type RowWrite } from "./row-fields.ts";
+import type { Identity } from "./undeclared-fields.ts";
 
 /** What a store's storage adds to the schema's word on a row. */
 export interface RowStorage {
+  readonly identity: Identity;
   projectionOf(table: string): Projection | undefined;
   /** Throws if the row could never be written, which would otherwise fail every commit that it joined. */
   assertStorable(table: string, image: RowImage): void;
@@ -59,9 +62,10 @@ export class Transaction extends Reader {
 
   put(write: RowWrite, before: RowImage | undefined): void {
     const { table, id } = write;
-    const { nowMs, sequence = before?.sequence ?? 0, storage, readsAsStored = false } = this.#options;
+    const { nowMs, sequence = before?.sequence ?? 0, storage, migration } = this.#options;
     const spec = this.spec(table);
-    const fields = fieldsAfter(write, before, spec, this.limits, readsAsStored);
+    const fields = fieldsAfter(write, before, spec, this.limits, migration !== undefined, storage?.identity);
+    if (before) migration?.noteChanged(write.value as Fields);
     const after = new RowImage(
       id,
       sequence,

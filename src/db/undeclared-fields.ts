@@ -1,7 +1,6 @@
 import { project, shapeUnder, variantsFor, type Shape } from "../schema/shape.ts";
 import { canonicalText, getField, setField } from "../values/value.ts";
 import type { Json, JsonObject } from "../values/value.ts";
-import { originsOf } from "./item-origins.ts";
 
 // A stored row may have keys, at any depth, that the running schema does not declare. No write may lose them.
 
@@ -16,10 +15,20 @@ export function undeclaredIn(shape: Shape, json: Json): Map<string, (string | nu
 }
 
 /**
+ * Tells which written objects are edits of stored ones. Only a store needs it: a device's preview does without the
+ * undeclared keys of array items, which its code cannot use, and so spares every page the weight.
+ */
+export interface Identity {
+  originsOf(written: Json[], seen: Json[]): (number | undefined)[];
+  isAnotherEntity(written: Json, seen: Json): boolean;
+}
+
+/**
  * Gives `written` with the undeclared keys of `stored` put back wherever their object is still there. `seen` is
  * `stored` as the writer was shown it. The two shapes differ inside a value that has changed its member of a union.
  */
 export function keepUndeclared(
+  identity: Identity | undefined,
   shape: Shape,
   written: Json,
   seen: Json,
@@ -30,13 +39,20 @@ export function keepUndeclared(
   const storedVariants = variantsFor(storedShape, stored);
   if (variants.length === 0 || variants[0]!.kind !== storedVariants[0]?.kind) return written;
   if (Array.isArray(written)) {
-    const origins = originsOf(written, seen as Json[]);
+    const origins = identity?.originsOf(written, seen as Json[]) ?? [];
     return written.map((item, position) => {
       const origin = origins[position];
-      if (origin === undefined) return item;
+      if (origin === undefined || identity?.isAnotherEntity(item, (seen as Json[])[origin]!)) return item;
       const inner = shapeUnder(variants, String(position)) ?? [];
       const storedInner = shapeUnder(storedVariants, String(origin));
-      return keepUndeclared(inner, item, (seen as Json[])[origin]!, (stored as Json[])[origin]!, storedInner);
+      return keepUndeclared(
+        identity,
+        inner,
+        item,
+        (seen as Json[])[origin]!,
+        (stored as Json[])[origin]!,
+        storedInner,
+      );
     });
   }
   const merged = { ...(written as JsonObject) };
@@ -44,8 +60,13 @@ export function keepUndeclared(
     const [inner, storedInner] = [shapeUnder(variants, key), shapeUnder(storedVariants, key)];
     const [child, seenChild] = [getField(merged, key), getField(seen as JsonObject, key)];
     if (!inner && !storedInner) setField(merged, key, old);
-    else if (inner && child !== undefined && seenChild !== undefined)
-      setField(merged, key, keepUndeclared(inner, child, seenChild, old, storedInner));
+    else if (
+      inner &&
+      child !== undefined &&
+      seenChild !== undefined &&
+      !identity?.isAnotherEntity(child, seenChild)
+    )
+      setField(merged, key, keepUndeclared(identity, inner, child, seenChild, old, storedInner));
   }
   return inOrderOf(stored as JsonObject, merged);
 }

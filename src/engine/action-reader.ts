@@ -31,7 +31,7 @@ export class ActionReader extends Reader {
 
   override serve<T>(work: () => T): Promise<T> {
     const bytesBefore = this.heldBytes;
-    const answer = this.#calls.serve(work, () => {
+    const answer = this.#calls.serve(work, false, () => {
       this.heldBytes -= callBytes;
       this.#afterCall();
     });

@@ -9,8 +9,9 @@ import { TidewireError } from "../values/errors.ts";
 import type { RowChange } from "../values/row-image.ts";
 import type { Value } from "../values/value.ts";
 import { decodeError } from "../values/wire-error.ts";
+import { ActionOrder } from "./action-order.ts";
 import { ActionReader } from "./action-reader.ts";
-import { createScheduler } from "./background/scheduler.ts";
+import { createScheduler, type JobWrite } from "./background/scheduler.ts";
 import type { Calls } from "./calls.ts";
 import type { Core } from "./core.ts";
 import type { Allowance } from "./memory/allowance.ts";
@@ -67,7 +68,11 @@ export class Actions {
     const { commitListeners, allowance } = this.#services;
     const watch = new CallWatch(runtime, (error) => core.report(error, call.path));
     // An action runs over many turns of the event loop, and may drop a failure in any where it has used ctx.
-    const listen = (): Promise<void> => watch.listen(() => watch.isConcurrent);
+    const listen = async (): Promise<void> => {
+      await watch.listen(() => watch.isConcurrent);
+      // An action that has gone on from such an error is not to be retried because of it.
+      watch.transientError = undefined;
+    };
     watch.onErrorMade = () => void listen();
     const reading = { ...core.reading, source: rowsBilledTo(core, call.path) };
     const reader = new ActionReader(reading, watch, allowance, () => void listen());
@@ -87,7 +92,7 @@ export class Actions {
         // A mutation that was started and not awaited still runs, and its failure is the action's.
         await watch.allAnswered();
         await listen();
-        watch.assertAwaited();
+        watch.assertComplete();
         return value;
       };
       const result = await new Promise((resolve, reject) => {
@@ -100,7 +105,7 @@ export class Actions {
       });
       return { value: encodeReturn(fn, result, limits) };
     } catch (error) {
-      return { error: core.errorForCaller(watch.passingError ?? error, call.path) };
+      return { error: core.errorForCaller(watch.transientError ?? error, call.path) };
     } finally {
       cancelDeadline?.();
       watch.end();
@@ -118,29 +123,28 @@ export class Actions {
   ): object {
     const { app, host, limits, runtime } = this.#core;
     const { calls, committer } = this.#services;
-    let queriesAnswered: Promise<unknown> | undefined;
-    /** What the latest mutation waits for. Later calls wait for it too, and so keep their order. */
-    let gate: Promise<unknown> | undefined;
-    async function send(kind: "query" | "mutation", fn: FunctionDefinition, given: unknown): Promise<Value> {
-      const args = encode(orNoArguments(given), "args", { limits });
-      const path = app.registry.pathOf(fn);
-      // A check that was not awaited may be about to fail, and then nothing more may be written.
-      if (kind === "mutation") gate = queriesAnswered;
-      await gate;
-      await listen();
-      watch.assertAwaited();
-      return valueOrThrow(await calls[kind]({ path, args, principal, clientId, trusted: true }));
+    const order = new ActionOrder(watch, listen);
+    function run(kind: "query" | "mutation", fn: FunctionDefinition, given: unknown): Promise<Value> {
+      const work = (): Promise<Value> => {
+        const args = encode(orNoArguments(given), "args", { limits });
+        const call = { path: app.registry.pathOf(fn), args, principal, clientId, trusted: true };
+        const send = (): Promise<Value> => calls[kind](call).then(valueOrThrow);
+        return kind === "query" ? order.query(send) : order.write(send);
+      };
+      return watch.serve(work, kind === "mutation", () => void listen());
     }
-    const run = (kind: "query" | "mutation", fn: FunctionDefinition, given: unknown): Promise<Value> =>
-      watch.serve(
-        () => {
-          const answer = send(kind, fn, given);
-          if (kind === "query")
-            queriesAnswered = Promise.allSettled([queriesAnswered, answer]).then(() => {});
-          return answer;
-        },
-        () => void listen(),
-      );
+    function writeJobs(write: JobWrite, bytes: number): void {
+      watch.assertOpen();
+      committer.assertRoomFor(bytes);
+      // At once where nothing can be about to fail, so that a job is stored before a request that follows it leaves.
+      if (watch.isQuiet) committer.writeJobs(write);
+      else
+        void watch.serve(
+          () => order.write(() => committer.writeJobs(write)),
+          true,
+          () => void listen(),
+        );
+    }
     return {
       table: (name: string) => new TableHandle(reader, name),
       principal,
@@ -149,15 +153,7 @@ export class Actions {
       invocationId,
       env: host.env,
       signal,
-      scheduler: createScheduler(
-        this.#core,
-        () => runtime.nowMs(),
-        (write, bytes) => {
-          watch.assertOpen();
-          committer.assertRoomFor(bytes);
-          committer.writeJobs(write);
-        },
-      ),
+      scheduler: createScheduler(this.#core, () => runtime.nowMs(), writeJobs),
       runQuery: (fn: FunctionDefinition, args: unknown) => run("query", fn, args),
       runMutation: (fn: FunctionDefinition, args: unknown) => run("mutation", fn, args),
     };

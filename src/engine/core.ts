@@ -2,14 +2,18 @@ import { IoGuard } from "../db/io-guard.ts";
 import type { ReaderOptions } from "../db/reader.ts";
 import type { App } from "../schema/app.ts";
 import type { FunctionDefinition, FunctionKind } from "../schema/function-types.ts";
+import type { Migration } from "../schema/migration.ts";
 import { decode, encodeWithin } from "../values/codec.ts";
 import { fail } from "../values/errors.ts";
 import type { Limits } from "../values/limits.ts";
+import { RowImage } from "../values/row-image.ts";
 import type { Runtime } from "../values/runtime.ts";
 import type { Json } from "../values/value.ts";
 import type { WireError } from "../values/wire-error.ts";
+import { defaultMigrations } from "./background/default-migrations.ts";
 import type { Host } from "./host.ts";
 import { Resident } from "./memory/isolate.ts";
+import { boundParsedRows } from "./memory/parsed-rows.ts";
 import { errorForCaller, report } from "./report.ts";
 import { ResetWatch } from "./reset-watch.ts";
 import { Catalog } from "./storage/catalog.ts";
@@ -42,6 +46,7 @@ export class Core {
   observer: Observer | undefined;
 
   constructor(app: App, host: Host) {
+    RowImage.onHeldTwice = boundParsedRows;
     this.app = app;
     this.host = host;
     this.limits = app.limits;
@@ -62,6 +67,11 @@ export class Core {
       search: (table, index, text, options) => rows.search(table, index, text, options),
       assertReadable: (range) => rows.assertReadable(range),
     };
+  }
+
+  /** The app's, then Tidewire's own. */
+  get migrations(): readonly Migration[] {
+    return [...(this.app.migrations ?? []), ...this.catalog.tables.flatMap(defaultMigrations)];
   }
 
   /** To a caller that is not trusted, an internal function is no different from a missing one. */

@@ -9,7 +9,8 @@ const MAX_CALLERS = 1000;
 
 /**
  * A check of the caller that is not awaited may throw a plain `Error` before it uses the database, which leaves
- * no sign. So a run that looks at its caller waits for the platform's word, until that caller has once passed.
+ * no sign. So a run that looks at its caller waits for reports of unhandled rejections, until that caller has
+ * once passed.
  *
  * A `request` is what was passed. For a mutation it is the function. For a query it is the object of arguments,
  * which a subscription keeps for all its runs, so the runs that writes cause do not wait.

@@ -5,7 +5,7 @@ import { isJsonObject, type Json } from "../values/value.ts";
 import type { FunctionDefinition } from "./function-types.ts";
 import { definitionOf, isTransform, validatorsIn } from "./inspect-validator.ts";
 import { withoutOptionalDefaults } from "./optional-defaults.ts";
-import { outlineOf, project } from "./shape.ts";
+import { isRecordKey, outlineOf, project } from "./shape.ts";
 import { eachDropped, takesUndefined, validate, type Validator } from "./validate.ts";
 
 interface Parser {
@@ -38,6 +38,7 @@ function parse(declared: Validator, given: unknown, onDropped: Parameters<typeof
   const { validator, reshapes, plainFields } = parserOf(declared);
   const parsed = validate(validator, given, "args", "invalid_argument");
   eachDropped(given, parsed, (path, holder) => {
+    if (isRecordKey(outlineOf(declared).shape, path)) return;
     if (!reshapes || plainFields.includes(path[0])) onDropped(path, holder);
   });
   return parsed;

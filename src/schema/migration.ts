@@ -5,7 +5,7 @@ import type { Row, TableName } from "./row-types.ts";
 import { tableSpec, type Schema } from "./schema.ts";
 import type { TableWriter } from "./table-types.ts";
 
-/** The `ctx` of a migration. It reads rows as they are stored, and can `unset` a field that has left the schema. */
+/** The `ctx` of a migration. It can read and `unset` a field that has left the schema. */
 export interface MigrationContext<S extends Schema = Schema> extends MutationContext<S> {
   table<T extends TableName<S>>(name: T): TableWriter<S, T, Unset>;
 }

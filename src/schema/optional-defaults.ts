@@ -41,7 +41,8 @@ export function withoutOptionalDefaults(root: Validator): Validator {
     ][]) {
       if (isValidator(value))
         replace(key, key === "innerType" || key === "in" ? copyWrapped(value) : copyOf(value));
-      else if (key === "options" || key === "items") replace(key, (value as Validator[]).map(copyOf));
+      else if (key === "options" || key === "items")
+        replace(key, (value as Validator[]).map(key === "options" ? copyWrapped : copyOf));
     }
     if (shape) {
       // Getters, as in a recursive `z.object`, since a field may lead back to the object being copied.

@@ -44,9 +44,8 @@ const shapes = new WeakMap<Validator, { shape: Shape; fields: Field[] }>();
 export function hasDefault(validator: Validator): boolean {
   const definition = definitionOf(validator);
   const inner = innerOf(validator) ?? definition.in;
-  return (
-    ["default", "prefault", "catch"].includes(definition.type) || (inner !== undefined && hasDefault(inner))
-  );
+  if (["default", "prefault", "catch"].includes(definition.type)) return true;
+  return (inner ? [inner] : (definition.options ?? [])).some(hasDefault);
 }
 
 /** A validator's shape, and every field in it. */
@@ -148,6 +147,13 @@ export function shapeUnder(variants: Shape, key: string): Shape | undefined {
   if (variants.length === 1) return shapeIn(variants[0]!, key);
   const found = variants.map((variant) => shapeIn(variant, key));
   return found.some(Boolean) ? [...new Set(found.flatMap((shape) => shape ?? []))] : undefined;
+}
+
+/** Whether a path ends at a key of a record, which a validator may rewrite, as by trimming it, but never drops. */
+export function isRecordKey(shape: Shape, [step, ...rest]: (string | number)[]): boolean {
+  const key = encodeKey(String(step));
+  if (rest.length > 0) return isRecordKey(shapeUnder(shape, key) ?? [], rest);
+  return shape.some((variant) => variant.kind === "object" && variant.rest && !variant.restKeys);
 }
 
 export interface ProjectOptions {

@@ -70,7 +70,10 @@ export function encode(value: unknown, root: string, options: EncodeOptions = {}
     for (const key of keys) {
       if (node[key] === undefined) continue;
       if (key.length * 3 > limits.propertyNameBytes) within("propertyNameBytes", utf8Length(key));
-      setField(json, encodeKey(wellFormed(key)), child(key, node[key]));
+      const repaired = encodeKey(wellFormed(key));
+      if (repairsText && Object.hasOwn(json, repaired))
+        refuse("keys that differ only in half a surrogate pair");
+      setField(json, repaired, child(key, node[key]));
     }
     return json;
   }

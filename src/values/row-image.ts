@@ -32,18 +32,12 @@ function decodeOwn(json: Json): unknown {
 export type Projection = (stored: JsonObject) => JsonObject;
 
 /**
- * Parsed, a row of many small objects takes ten times its text, and pages and batches hold many rows. So of those
- * with a long text only the latest stay parsed, and the others are parsed again when they are next needed.
- */
-const LONG_TEXT_CHARS = 2048;
-const PARSED_CHARS = 2 ** 19;
-const parsedLately = { images: [] as RowImage[], chars: 0 };
-
-/**
  * One version of one row, immutable. It has two faces: `storedFields` and `storedText` are what is on disk,
  * and `fields` and `text` are what readers see and indexes order. Each form is made on first use.
  */
 export class RowImage {
+  /** Told when an image comes to be held both as text and parsed, so that a store can bound that. */
+  static onHeldTwice: ((image: RowImage) => void) | undefined;
   readonly id: string;
   /** The commit that last changed the row, which also serves as its revision. 0 until confirmed. */
   readonly sequence: number;
@@ -77,28 +71,22 @@ export class RowImage {
   }
 
   get storedText(): string {
-    if (this.#storedText === undefined)
-      this.#noteParsed((this.#storedText = JSON.stringify(this.#storedFields)));
+    if (this.#storedText === undefined) {
+      this.#storedText = JSON.stringify(this.#storedFields);
+      RowImage.onHeldTwice?.(this);
+    }
     return this.#storedText;
   }
 
   get storedFields(): JsonObject {
     if (this.#storedFields) return this.#storedFields;
-    this.#noteParsed(this.storedText);
+    RowImage.onHeldTwice?.(this);
     return (this.#storedFields = JSON.parse(this.storedText) as JsonObject);
   }
 
-  #noteParsed({ length }: string): void {
-    if (length < LONG_TEXT_CHARS) return;
-    const { images } = parsedLately;
-    parsedLately.chars += length;
-    // One other stays, since a row's two versions are used side by side.
-    while (parsedLately.chars > PARSED_CHARS && images.length > 1) {
-      const oldest = images.shift()!;
-      parsedLately.chars -= oldest.storedText.length;
-      oldest.#storedFields = oldest.#fields = undefined;
-    }
-    images.push(this);
+  /** Call only once `storedText` has been made. */
+  forgetParsed(): void {
+    this.#storedFields = this.#fields = undefined;
   }
 
   get fields(): JsonObject {

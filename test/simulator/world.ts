@@ -182,7 +182,10 @@ export class World {
     else if (event === "query_keeps_resetting") {
       this.count("queries cut off", source);
       this.checking(() => this.ledger.wasCutOff(source));
-    } else if (!EXPECTED_LOG.test(String(message)) && !(source === "careless" && /await/.test(message)))
+    } else if (
+      !EXPECTED_LOG.test(String(message)) &&
+      !(/careless|unguarded/.test(source) && /await/.test(message))
+    )
       this.fail(new Violation("quiet", JSON.stringify(entry)));
   }
 

@@ -12,6 +12,7 @@ import type { Invocation } from "../../values/ids.ts";
 import { wholeIndex } from "../../values/key-range.ts";
 import { RowImage } from "../../values/row-image.ts";
 import { isPlainObject, type Json, type JsonObject } from "../../values/value.ts";
+import { identity } from "../storage/item-origins.ts";
 import type { Store } from "../store.ts";
 import type { Importer } from "./import.ts";
 import type { Totals } from "../writes/head.ts";
@@ -116,7 +117,7 @@ export class TableImporter implements Importer {
       const before = this.#rowReplacedBy(staged);
       // As in a mutation, a row that is replaced keeps what the schema does not declare.
       const fields = before
-        ? keepUndeclared(shape, storedFields, before.fields, before.storedFields)
+        ? keepUndeclared(identity, shape, storedFields, before.fields, before.storedFields)
         : storedFields;
       const after = new RowImage(
         id,

@@ -11,6 +11,7 @@ import { KEEPS_RESETTING } from "../reset-watch.ts";
 import type { Committer } from "../writes/committer.ts";
 import { mutate } from "../writes/mutate.ts";
 import type { BackgroundWork } from "./alarm.ts";
+import { MigrationView } from "./migration-view.ts";
 import { migrationKey, stateOf, type MigrationError, type MigrationRecord } from "./migrations.ts";
 import { isCreatedAfter, lastRowid, NewRows } from "./new-rows.ts";
 
@@ -18,6 +19,7 @@ const BATCH_ROWS = 500;
 const RETRY_MS = 250;
 const MAX_ATTEMPTS = 3;
 const MAX_MESSAGE_CHARS = 4096;
+const UNDO = new TidewireError("conflict", "The migration runs again, with defaults.");
 
 type Stop = "finished" | "more" | "retry" | MigrationError;
 
@@ -27,7 +29,7 @@ export class MigrationRunner implements BackgroundWork {
   readonly #committer: Committer;
   #notBeforeMs = 0;
   readonly #newRows: NewRows;
-  readonly #attempted = new Set<Migration>();
+  readonly #attempted = new Set<string>();
 
   constructor(core: Core, committer: Committer) {
     this.#core = core;
@@ -52,7 +54,7 @@ export class MigrationRunner implements BackgroundWork {
   }
 
   #next(): { migration: Migration; record: MigrationRecord | undefined } | undefined {
-    for (const migration of this.#core.app.migrations ?? []) {
+    for (const migration of this.#core.migrations) {
       const record = this.#core.records.get<MigrationRecord>(migrationKey(migration.name));
       const state = stateOf(this.#core, record);
       if (state !== "done") return state === "failed" ? undefined : { migration, record };
@@ -82,9 +84,9 @@ export class MigrationRunner implements BackgroundWork {
     let stop: Stop = { code: KEEPS_RESETTING.code, message: KEEPS_RESETTING.message };
     if (attempts < MAX_ATTEMPTS) {
       // A batch that resets the store is the first of the next waking, so only that one need be recorded.
-      if (!this.#attempted.has(migration) && (migration.step || record.lastId !== undefined)) {
+      if (!this.#attempted.has(key) && (migration.step || record.lastId !== undefined)) {
         core.records.put(key, { ...record, attempts: attempts + 1 });
-        this.#attempted.add(migration);
+        this.#attempted.add(key);
         await core.host.sync();
       }
       try {
@@ -136,8 +138,8 @@ export class MigrationRunner implements BackgroundWork {
       const change = batch.rows.changes.get(table, stored.id);
       const image = change ? change.after : stored;
       if (image && !this.#isNewerThan(record, table, image) && !isInNewShape(image)) {
-        const result = await this.#run(migration, image.id, async (ctx) => {
-          await migration.eachRow?.(ctx, image.ownRow(image.storedFields) as never);
+        const result = await this.#run(migration, image.id, async (ctx, view) => {
+          await migration.eachRow?.(ctx, image.ownRow(view.fieldsOf(image)) as never);
         });
         if (result === "retry") return result;
         if ("error" in result) return { ...result.error, table, rowId: image.id };
@@ -172,30 +174,36 @@ export class MigrationRunner implements BackgroundWork {
   }
 
   async #run(
-    { name }: Migration,
+    migration: Migration,
     rowId: string,
-    body: (ctx: never) => unknown,
+    body: (ctx: never, view: MigrationView) => unknown,
+    view = new MigrationView(),
   ): Promise<{ value: Json } | { error: MigrationError } | "retry"> {
+    const { name } = migration;
     // Callers are spared the message of an unexpected exception, but the operator needs it.
     let unexpected: string | undefined;
     const handler = async (ctx: never): Promise<unknown> => {
       try {
-        return await body(ctx);
+        const result = await body(ctx, view);
+        if (!view.needsSecondRun) return result;
       } catch (error) {
+        if (view.needsSecondRun) throw UNDO;
         if (!(error instanceof TidewireError)) unexpected = messageOf(error);
         throw error;
       }
+      throw UNDO;
     };
     const result = await mutate(this.#core, this.#committer, {
       path: migrationKey(name),
       unmounted: { handler },
-      readsAsStored: true,
+      migration: view,
       args: {},
       principal: null,
       trusted: true,
       invocation: this.#committer.invocation(null, JSON.stringify([this.#core.host.storeId, name, rowId])),
     });
     if (result === "retry" || "value" in result) return result;
+    if (view.needsSecondRun) return this.#run(migration, rowId, body, new MigrationView(view));
     const { code, message } = result.error;
     return { error: { code, message: (unexpected ?? message).slice(0, MAX_MESSAGE_CHARS) } };
   }

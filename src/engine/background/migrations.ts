@@ -44,7 +44,7 @@ export function stateOf(core: Core, record: MigrationRecord | undefined): Migrat
 
 /** The app's migrations in order, as far as they are committed. */
 export function migrationStatus({ core }: { core: Core }): MigrationStatus[] {
-  return (core.app.migrations ?? []).map(({ name }) => {
+  return core.migrations.map(({ name }) => {
     const record = core.records.get<MigrationRecord>(migrationKey(name));
     const state = stateOf(core, record);
     const error = state === "failed" ? record?.failure?.error : undefined;

@@ -62,10 +62,10 @@ export class NewRows {
 
   /** Call inside a transaction, on waking and after an import. */
   followCode(sequence: number): void {
-    const { app, records } = this.#core;
+    const { migrations, records } = this.#core;
     this.#change((all) => {
       const listed = new Set<string>();
-      for (const { name, table } of app.migrations ?? []) {
+      for (const { name, table } of migrations) {
         listed.add(name);
         // One that was begun without spans, as by an earlier Tidewire, goes by its start alone.
         if (table === undefined || (!getField(all, name) && records.get(migrationKey(name)))) continue;

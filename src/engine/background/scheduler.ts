@@ -1,3 +1,4 @@
+import { checkOptions } from "../../db/readable.ts";
 import { checkId } from "../../db/table-handle.ts";
 import { orNoArguments, parseArguments } from "../../schema/arguments.ts";
 import type { JobOptions, Scheduler } from "../../schema/context-types.ts";
@@ -26,6 +27,7 @@ export function createScheduler(
   };
 
   function schedule(atMs: number, fn: FunctionDefinition, given: unknown, options: JobOptions = {}): void {
+    checkOptions("A job's options", options, ["key"], []);
     if (Number.isNaN(new Date(atMs).getTime())) {
       fail("invalid_argument", "A job needs a finite delay in milliseconds, or a valid Date.");
     }

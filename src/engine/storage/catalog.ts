@@ -13,7 +13,7 @@ import {
   searchSignature,
 } from "./reconcile-indexes.ts";
 import type { Records } from "./records.ts";
-import { defaultsFor, projectionFor, type RowDefaults } from "./row-defaults.ts";
+import { defaultsFor, projectionFor, unsharedDefaultsOf, type RowDefaults } from "./row-defaults.ts";
 import type { StoredIndex, StoredSearchIndex, StoredTable } from "./stored-table.ts";
 
 interface StoredCatalog {
@@ -162,6 +162,7 @@ export class Catalog {
       const spec = this.specOf(table.name);
       if (spec?.validator)
         table.defaults = defaultsFor(spec.validator, table.defaults ?? getField(defaults, table.name));
+      table.unsharedDefaults = spec?.validator && unsharedDefaultsOf(spec.validator, table.defaults);
       if (table.largestRowChars === undefined) this.#measureRows(table);
       reconcileIndexes(this.#sql, table, spec);
       reconcileSearchIndexes(

@@ -13,8 +13,8 @@ import { getField, setField, type Json, type JsonObject } from "../../values/val
 
 /**
  * What rows that are older than a field read in its place, by the field's name. A store keeps the default that
- * it first saw. So a row's value never changes without a write, even if the default is later edited, or is a
- * function that gives something new each time. Those of fields that have left the schema are kept too, since
+ * it first saw. So a row's value never changes without a write, even if the default is later edited, or is
+ * the present time. Those of fields that have left the schema are kept too, since
  * code that was rolled back may return.
  */
 export type RowDefaults = Record<string, Json>;
@@ -32,16 +32,39 @@ function outputOf({ validator, name }: Field, value: unknown): Json | undefined 
 /** A field that has lost its default, and is required, still needs the one that its old rows were read with. */
 const takesDefault = (field: Field): boolean => field.hasDefault || !takesUndefined(field.validator);
 
+/** A field's name without the members of unions that lead to it: `width` for `(kind=photo).width`. */
+export function withoutMembers(name: string): string {
+  return name.replaceAll(/^\(.*?\)\.|\(.*?\)/g, "");
+}
+
+/** The default that old rows can share. There is none if each call gives another, as for a random token. */
+function sharedDefault(field: Field): Json | undefined {
+  // Three calls, since the clock may tick between two.
+  const values = [1, 2, 3].map(() => outputOf(field, undefined));
+  return new Set(values.map((value) => JSON.stringify(value))).size < 3 ? values[0] : undefined;
+}
+
 export function defaultsFor(validator: Validator, earlier: RowDefaults = {}): RowDefaults {
   const defaults = { ...earlier };
-  for (const field of outlineOf(validator).fields.filter(takesDefault)) {
-    const kept = getField(earlier, field.name);
-    if (kept !== undefined && outputOf(field, decode(kept)) !== undefined) continue;
-    const value = field.hasDefault ? outputOf(field, undefined) : undefined;
-    if (value === undefined) delete defaults[field.name];
-    else setField(defaults, field.name, value);
+  for (const field of outlineOf(validator).fields) {
+    const { name } = field;
+    // The second name is for an object that has since become a member of a union.
+    const kept = getField(earlier, Object.hasOwn(earlier, name) ? name : withoutMembers(name));
+    const isKept = kept !== undefined && takesDefault(field) && outputOf(field, decode(kept)) !== undefined;
+    const value = isKept ? kept : field.hasDefault ? sharedDefault(field) : undefined;
+    if (value === undefined) delete defaults[name];
+    else setField(defaults, name, value);
   }
   return defaults;
+}
+
+/** The names of the fields whose default old rows cannot share, if there are any. */
+export function unsharedDefaultsOf(validator: Validator, shared: RowDefaults = {}): string[] | undefined {
+  const fields = outlineOf(validator).fields.filter(
+    (field) =>
+      field.hasDefault && !Object.hasOwn(shared, field.name) && outputOf(field, undefined) !== undefined,
+  );
+  return fields.length > 0 ? fields.map(({ name }) => name) : undefined;
 }
 
 function defaultsInForce(validator: Validator, byName: RowDefaults): Map<Field, Json> {

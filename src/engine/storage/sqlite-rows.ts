@@ -9,6 +9,7 @@ import type { Projection, RowChange, RowImage } from "../../values/row-image.ts"
 import { utf8Length } from "../../values/text.ts";
 import type { Sql, SqlValue } from "../host.ts";
 import type { Catalog } from "./catalog.ts";
+import { identity } from "./item-origins.ts";
 import { assertSearchable, findMatches, searchKey, searchTerms, updateSearchEntry } from "./search-index.ts";
 import { imageOf, PLATFORM_ROW_BYTES, ROW_COLUMNS, type StoredRow } from "./stored-row.ts";
 import type { Buildable, StoredTable } from "./stored-table.ts";
@@ -22,6 +23,7 @@ function assertBuilt(table: string, name: string, index: Buildable | undefined):
 
 /** The committed rows of a store. */
 export class SqliteRows implements RowSource, RowStorage {
+  readonly identity = identity;
   readonly #sql: Sql;
   readonly #catalog: Catalog;
 

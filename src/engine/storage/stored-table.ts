@@ -42,6 +42,8 @@ export interface StoredTable {
   indexes: StoredIndex[];
   searchIndexes: StoredSearchIndex[];
   defaults?: RowDefaults | undefined;
+  /** The fields whose default differs at each call, so that a migration stores it. */
+  unsharedDefaults?: string[] | undefined;
   /** No row's text has been longer. It sets how many are read at once. */
   largestRowChars?: number | undefined;
   audit?: Audit | undefined;

@@ -1,4 +1,5 @@
 import { CallWatch, isUnexplained } from "../../db/call-watch.ts";
+import type { MigrationRows } from "../../db/reader.ts";
 import { runMutation } from "../../db/run-mutation.ts";
 import { Transaction } from "../../db/transaction.ts";
 import type { Result } from "../../protocol/messages.ts";
@@ -28,8 +29,7 @@ interface MutationCall extends Call {
   invocation: Invocation;
   /** A body to run in place of the function at `path`, which then only names it in logs. */
   unmounted?: Pick<FunctionDefinition, "handler">;
-  /** For a migration. */
-  readsAsStored?: boolean;
+  migration?: MigrationRows;
   /** Someone is waiting and will decide whether to retry, so `index_building` is thrown for them to see. */
   hasCaller?: boolean;
   /** Its result will be stored, for an idempotency key. */
@@ -62,7 +62,7 @@ async function runIntoBatch(
   call: MutationCall,
   isSecondTry = false,
 ): Promise<Result | "retry"> {
-  const { path, args, principal, clientId, trusted, invocation, unmounted, readsAsStored, hasCaller } = call;
+  const { path, args, principal, clientId, trusted, invocation, unmounted, migration, hasCaller } = call;
   const { batch } = committer;
   const { limits, sql, vetted } = core;
   const earlierFault = sql.lastFault;
@@ -77,7 +77,7 @@ async function runIntoBatch(
       assertReadable: core.reading.assertReadable,
       rowLimit: "mutationRowsRead",
       untracked: true,
-      readsAsStored,
+      migration,
       nowMs,
       sequence: batch.sequence + 1,
       nextRowId: (table) => invocation.nextRowId(table),
@@ -142,8 +142,8 @@ async function runIntoBatch(
       core.report(sql.lastFault, path);
       return "retry";
     }
-    if (calls.passingError && hasCaller) throw error;
-    if (calls.passingError) return "retry";
+    if (calls.transientError && hasCaller) throw error;
+    if (calls.transientError) return "retry";
     if (isSecondTry || !isUnexplained(error)) return { error: core.errorForCaller(error, path) };
     invocation.restart();
     return runIntoBatch(core, committer, call, true);

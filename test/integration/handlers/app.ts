@@ -29,6 +29,17 @@ function wrapped(handler) {
   return async (ctx) => void (await handler(ctx));
 }
 
+/** Nothing in it fails, and it gives 0. */
+function hastySum(ctx) {
+  let sum = 0;
+  for (const id of ["a", "b"])
+    void ctx
+      .table("accounts")
+      .get(id)
+      .then(({ balance }) => (sum += balance));
+  return sum;
+}
+
 async function readThenDebit(ctx) {
   await ctx.table("accounts").get("a");
   await ctx.table("accounts").get("b");
@@ -132,6 +143,40 @@ export const actions = {
       await creditFromAction(ctx);
     },
   ],
+  checkByTwoQueries: [
+    "not_member",
+    [100, 100],
+    async (ctx) => {
+      void ctx.runQuery(balances).then(() => ctx.runQuery(checkMember));
+      await creditFromAction(ctx);
+    },
+  ],
+  transfer: [
+    "invalid_value",
+    [100, 100],
+    async (ctx) => {
+      void ctx.runMutation(setBalance, { id: "a", balance: -400 });
+      await creditFromAction(ctx);
+    },
+  ],
+  checkThenSchedule: [
+    "not_member",
+    [100, 100],
+    async (ctx) => {
+      void requireMember(ctx);
+      ctx.scheduler.runAfter(0, setBalance, { id: "b", balance: 600 });
+      await sleep(50);
+    },
+  ],
+  caughtThenSchedule: [
+    "accepted",
+    [100, 600],
+    async (ctx) => {
+      await requireMember(ctx).catch(() => {});
+      ctx.scheduler.runAfter(0, setBalance, { id: "b", balance: 600 });
+      for (let tries = 0; tries < 200 && (await ctx.runQuery(balances))[1] !== 600; tries++) await sleep(10);
+    },
+  ],
   checkBetweenWaits: [
     "not_admin",
     [100, 100],
@@ -177,6 +222,9 @@ export const functions = {
       void requireOwnAccount(ctx);
     }),
   }),
+  sumInQuery: query({ handler: hastySum }),
+  sumInMutation: mutation({ handler: hastySum }),
+  sumInAction: action({ handler: hastySum }),
   slipInView: query({
     args,
     handler(ctx, { name }) {

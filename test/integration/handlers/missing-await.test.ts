@@ -68,6 +68,13 @@ describe.each(Object.keys(clientsOn))("on %s", (platform) => {
     },
   );
 
+  test("a result that was made without waiting for its reads is refused", async () => {
+    const client = await open();
+    await expect(client.query(api.sumInQuery)).rejects.toMatchObject(aboutAwait("missing_await"));
+    await expect(client.action.sumInAction()).rejects.toMatchObject(aboutAwait("missing_await"));
+    expect((await outcomeOf(client.mutate.sumInMutation())).error).toMatchObject(aboutAwait("missing_await"));
+  });
+
   test.each(Object.keys(correct))("the correct mutation %s is accepted", async (name) => {
     const client = await open();
     expect(await outcomeOf(client.mutate.correct({ name }))).toMatchObject({ status: "accepted" });

@@ -66,6 +66,8 @@ export class Reading {
       case "counted":
         return ranked.length;
       case "unguarded":
+        // Only the club's check reads, and the handler ends before that read is answered.
+        if (room === "club") return { error: "missing_await" };
         return args.isView ? this.#view(inRoom, byRank, 2) : ranked.slice(0, 2);
       case "parallel":
         return { count: ranked.length, first: ranked[0] };

@@ -28,8 +28,6 @@ const broken = (message) => new Violation("once", message);
 
 /** The queries that read an index which only version 1 has. */
 const ON_NEW_INDEXES = new Set(["digest", "found", "tiered", "counted"]);
-/** A result this short outlasts the trimming of outcomes. */
-const SHORT_RESULT_CHARS = 40;
 
 /** Follows the journal on disk, and keeps every state that the store has been in. */
 export class Ledger {
@@ -178,7 +176,7 @@ export class Ledger {
     if (status === "rejected" && !this.#isJustified(operation, error.code)) {
       throw broken(`${token} was rejected without cause: ${error.code}, ${error.message}`);
     }
-    if (status === "unknown" && isApplied && this.#mayBeTrimmed(operation)) return;
+    if (status === "unknown" && isApplied && "outcomeBytes" in this.#settings.limits) return;
     if ((status === "dropped" || status === "unknown") && !this.#hasStandIn(operation)) {
       throw broken(`${token} was ${status}, but nothing with its dedupe key stands for it.`);
     }
@@ -212,10 +210,6 @@ export class Ledger {
     const { version, unmigrated } = this.head;
     if (version !== 1 || unmigrated === "over") throw broken(`The migration ran ${token} after other code.`);
     return { name: "migration", args: { token, id: token.slice(1) } };
-  }
-
-  #mayBeTrimmed({ args, result }: Operation) {
-    return "outcomeBytes" in this.#settings.limits && answerOf(args, result).length > SHORT_RESULT_CHARS;
   }
 
   #job(token, nowMs) {

@@ -1,4 +1,4 @@
-import { createApi, defineSchema, functionsFor } from "tidewire";
+import { createApi, defineSchema, defineTable, functionsFor } from "tidewire";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import * as mini from "zod/mini";
@@ -138,3 +138,37 @@ test.each([
     expect(handlerRuns.keys).toBe(runs);
   },
 );
+
+test("a record's key that its validator rewrites is kept, in arguments and in rows", async () => {
+  const scores = z.object({ scores: z.record(z.string().toLowerCase(), z.number()) });
+  const gameSchema = defineSchema({ games: defineTable(scores) });
+  const add = functionsFor(gameSchema).mutation({
+    args: scores,
+    handler: (ctx, game) => ctx.table("games").insert({ scores: { ...game.scores, Cy: 3 } }),
+  });
+  const t = open(gameSchema, { add });
+  await outcomeOf(t.client({ optimistic: { add } }).mutate.add({ scores: { Ann: 1, bob: 2 } }));
+  expect(await t.run((ctx) => ctx.table("games").list())).toMatchObject([
+    { scores: { ann: 1, bob: 2, cy: 3 } },
+  ]);
+});
+
+test("a default inside a union stays absent under partial", async () => {
+  const args = z.object({ color: z.string().default("grey").or(z.null()) });
+  expect([await parsed(args.partial(), {}), await parsed(args, {})]).toEqual([{}, { color: "grey" }]);
+});
+
+test("a misspelt option of a job is refused", async () => {
+  const job = mutation({ args: point, handler });
+  const scheduling = open(schema, { job }).run((ctx) =>
+    ctx.scheduler.runAfter(0, job, { x: 1 }, { id: "k" }),
+  );
+  await expect(scheduling).rejects.toMatchObject(refusal("invalid_argument", '"id"'));
+});
+
+test("a result whose keys would be repaired into one is refused", async () => {
+  const groups = query({ handler: () => ({ "\ud83d": 1, "\ud83e": 2 }) });
+  await expect(open(schema, { groups }).query(groups)).rejects.toMatchObject(
+    refusal("invalid_value", "keys"),
+  );
+});

@@ -41,6 +41,27 @@ test.each([
   await items((rows) => rows.update("4099", { note: "sets no key" }));
 });
 
+test("an action that has gone on from index_building fails with its own error", async () => {
+  const app = appWith(people.index("by_email", ["email"]), ({ action, mutation }) => {
+    const note = mutation({ handler: () => null });
+    async function handler(ctx) {
+      await ctx
+        .table("items")
+        .query()
+        .withIndex("by_email")
+        .first()
+        .catch(() => null);
+      await ctx.runMutation(note, {});
+      throw new AppError("card_declined", "No.");
+    }
+    return { functions: { note, pay: action({ handler }) } };
+  });
+  const { t, stage, call } = await storeWith(appWith(people), MANY);
+  await t.deploy(app);
+  holdAlarm(stage);
+  await expect(call("pay")).rejects.toMatchObject({ code: "card_declined" });
+});
+
 test("whatever a handler makes of index_building, its caller waits or is told to", async () => {
   const lookUp = (ctx) => ctx.table("items").query().withIndex("by_email", ["p4099"]).first();
   const wrap = (read) => read.catch(() => Promise.reject(new AppError("lookup_failed", "No luck.")));

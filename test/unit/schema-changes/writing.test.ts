@@ -212,3 +212,28 @@ test("an update to another member keeps the value that a default gave", async ()
   await items((rows) => rows.update("0000", { kind: "b" }));
   expect(await read()).toEqual([{ kind: "b", size: 1 }]);
 });
+
+test("what is hidden in one person's entry does not pass to another's", async () => {
+  const teams = (more) =>
+    appWith(
+      table({
+        members: z.array(z.object({ userId: z.string(), ...more })),
+        owner: z.object({ id: z.string(), ...more }),
+        task: z.object({ text: z.string(), userId: z.string(), ...more }),
+      }),
+    );
+  const [admin, task] = [true, { text: "Plan", userId: "ann" }];
+  const row = { members: [{ userId: "ann", admin }], owner: { id: "ann", admin }, task: { ...task, admin } };
+  const { t, items, stored } = await storeWith(teams({ admin: z.boolean().optional() }), [row]);
+  await t.deploy(teams({}));
+  const changes = { members: [{ userId: "bob" }], owner: { id: "bob" }, task: { ...task, userId: "bob" } };
+  await items((handle) => handle.update("0000", changes));
+  expect(await stored()).toEqual([{ ...changes, task: { ...changes.task, admin } }]);
+});
+
+test("an update that makes an earlier member of a union fit too keeps the fields that it does not name", async () => {
+  const members = [z.object({ size: z.number().max(5) }), z.object({ size: z.number(), why: z.string() })];
+  const { items, read } = await storeWith(appWith(defineTable(z.union(members))), [{ size: 9, why: "bulk" }]);
+  await items((handle) => handle.update("0000", { size: 1 }));
+  expect(await read()).toEqual([{ size: 1, why: "bulk" }]);
+});

@@ -1,5 +1,6 @@
-import { getOrCreate } from "../values/collections.ts";
-import { canonicalText, isJsonObject, type Json } from "../values/value.ts";
+import type { Identity } from "../../db/undeclared-fields.ts";
+import { getOrCreate } from "../../values/collections.ts";
+import { canonicalText, isJsonObject, sameJson, type Json } from "../../values/value.ts";
 
 const idOf = (item: Json): string[] =>
   isJsonObject(item) && item.id !== undefined ? [canonicalText(item.id)] : [];
@@ -9,6 +10,20 @@ const marksOf = (item: Json): string[] =>
   Object.entries(isJsonObject(item) ? item : {}).flatMap(([key, value]) =>
     value === null || typeof value === "boolean" ? [] : `${canonicalText(value)} ${key}`,
   );
+
+/**
+ * Whether an object was replaced rather than edited, so that what is hidden in it, which may be a permission, must
+ * not pass on. It was if its `id` differs, or if a key such as `userId` does and no other value is left in common.
+ */
+function isAnotherEntity(written: Json, seen: Json): boolean {
+  if (!isJsonObject(written) || !isJsonObject(seen)) return false;
+  const differs = (key: string): boolean =>
+    Object.hasOwn(written, key) && Object.hasOwn(seen, key) && !sameJson(written[key], seen[key]);
+  if (Object.hasOwn(seen, "id")) return differs("id");
+  if (!Object.keys(seen).some((key) => /(?:Id|_id)$/.test(key) && differs(key))) return false;
+  const marks = new Set(marksOf(seen));
+  return !marksOf(written).some((mark) => marks.has(mark));
+}
 
 function positionsBy(items: Json[], namesOf: (item: Json) => string[]): Map<string, number[]> {
   const positions = new Map<string, number[]>();
@@ -22,7 +37,7 @@ function positionsBy(items: Json[], namesOf: (item: Json) => string[]): Map<stri
  * Where each written item stood in the array that was read; `undefined` for a new one. A write does not say, so
  * an item is known by its `id`, by being unchanged, by the values that it alone has, or last by its place.
  */
-export function originsOf(written: Json[], seen: Json[]): (number | undefined)[] {
+function originsOf(written: Json[], seen: Json[]): (number | undefined)[] {
   const origins: (number | undefined)[] = [];
   const unclaimed = new Set(seen.keys());
   const claim = (at: number, origin: number): void => {
@@ -59,3 +74,5 @@ export function originsOf(written: Json[], seen: Json[]): (number | undefined)[]
   if (rest.length === remaining.length) rest.forEach((at, nth) => claim(at, remaining[nth]!));
   return origins;
 }
+
+export const identity: Identity = { originsOf, isAnotherEntity };
