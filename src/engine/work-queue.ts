@@ -5,8 +5,12 @@ import { Allowance } from "./memory/allowance.ts";
 const MAX_WAITING_CHARS = 16 * 2 ** 20;
 /** Answers leave only when their round ends, so one that has made this much leaves the rest to the next. */
 const ROUND_ANSWER_CHARS = 8 * 2 ** 20;
+/** After so many rounds of one task each, only one round in so many still waits to see if others come. */
+const LONE_ROUNDS = 16;
 
 export interface Task {
+  /** It came by itself from a socket, so running it at once cannot keep the event loop from turning. */
+  isFrame?: boolean;
   /** The size of the input that it holds until its round ends. */
   chars?: number | undefined;
   run(): void | Promise<void>;
@@ -28,7 +32,8 @@ export interface RoundSteps {
 
 /**
  * Runs everything that touches a store's state, one task at a time. A round starts after `setTimeout(0)`,
- * so that frames from many sockets share one disk commit and one frame back to each.
+ * so that frames from many sockets share one disk commit and one frame back to each. While frames come alone, that
+ * wait gains nothing and costs about a twelfth of a write, so most rounds then start at once.
  */
 export class WorkQueue {
   readonly #core: Core;
@@ -36,6 +41,8 @@ export class WorkQueue {
   #tasks: Task[] = [];
   readonly #waitingChars: Allowance;
   #answerChars = 0;
+  /** How many rounds in a row have had at most one task. */
+  #loneRounds = 0;
   #state: "idle" | "scheduled" | "running" | "running_again" = "idle";
 
   constructor(core: Core, steps: RoundSteps) {
@@ -55,7 +62,10 @@ export class WorkQueue {
   add(task: Task): void {
     this.#waitingChars.add(task.chars ?? 0);
     this.#tasks.push(task);
-    this.wake();
+    const mayBeJoined = this.#loneRounds < LONE_ROUNDS || this.#loneRounds % LONE_ROUNDS === 0;
+    if (!task.isFrame || mayBeJoined || this.#state !== "idle") return this.wake();
+    this.#state = "scheduled";
+    void Promise.resolve().then(() => this.#round());
   }
 
   /** Call from a task, with the size of the answer that it has made. */
@@ -75,6 +85,7 @@ export class WorkQueue {
     this.#state = "running";
     const tasks = this.#tasks;
     this.#tasks = [];
+    this.#loneRounds = tasks.length > 1 ? 0 : this.#loneRounds + 1;
     this.#answerChars = 0;
     const { host, resident, runtime } = this.#core;
     host.isolate.noteActive(resident, runtime.nowMs());

@@ -10,6 +10,11 @@ export function utf8Length(text: string): number {
   return NON_ASCII.test(text) ? utf8(text).length : text.length;
 }
 
+/** Does not look at a text that is too short to matter, since a character takes at most three bytes. */
+export function fitsInBytes(text: string, mostBytes: number): boolean {
+  return text.length * 3 <= mostBytes || utf8Length(text) <= mostBytes;
+}
+
 export function isWellFormed(text: string): boolean {
   return !LONE_SURROGATE.test(text);
 }

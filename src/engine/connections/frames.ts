@@ -49,7 +49,7 @@ export function receiveFrame(services: FrameServices, connection: Connection, da
   if (chars > SMALL_FRAME_CHARS && !queue.hasRoomFor(chars))
     return shed(connection, frame, "The store is busy. Try again shortly.");
   const accepted = frame;
-  queue.add({ chars, run: () => handle(services, connection, accepted) });
+  queue.add({ isFrame: true, chars, run: () => handle(services, connection, accepted) });
 }
 
 /** A question can be refused by itself. Any other frame changes state, which a client sends again on reconnecting. */

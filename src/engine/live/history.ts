@@ -11,6 +11,8 @@ export interface HistoryEntry {
   readonly text: string;
   /** The text of that state, on some entries of a history that keeps any. Its first entry always has it. */
   checkpoint?: string | undefined;
+  /** Kept, since measuring an old entry again would pull its text back into the processor's cache. */
+  heldBytes: number;
 }
 
 /**
@@ -39,7 +41,7 @@ export class History implements Evictable {
   /** Give `baseText`, the state before this patch, if the fold needs a state to start from. */
   add(base: string, text: string, baseText?: string): void {
     const entries = this.#entries;
-    const entry: HistoryEntry = { base, text };
+    const entry: HistoryEntry = { base, text, heldBytes: PATCH_OVERHEAD_BYTES + textHeapBytes(text) };
     this.#patchChars += text.length;
     while (entries.length >= MAX_PATCHES || (this.#patchChars > MAX_CHARS && entries.length > 0)) {
       this.#dropOldest();
@@ -47,10 +49,11 @@ export class History implements Evictable {
     }
     if (entries.length === 0 || ++this.#patchesSinceCheckpoint >= MAX_PATCHES / 2) {
       entry.checkpoint = baseText;
+      entry.heldBytes += textHeapBytes(baseText ?? "");
       this.#patchesSinceCheckpoint = 0;
     }
     entries.push(entry);
-    this.#pool.hold(this, (this.#heldBytes += heldBytes(entry)));
+    this.#pool.hold(this, (this.#heldBytes += entry.heldBytes));
   }
 
   /** What takes that state to the present one; `undefined` if it is gone or too long. */
@@ -71,10 +74,6 @@ export class History implements Evictable {
   #dropOldest(): void {
     const entry = this.#entries.shift()!;
     this.#patchChars -= entry.text.length;
-    this.#heldBytes -= heldBytes(entry);
+    this.#heldBytes -= entry.heldBytes;
   }
-}
-
-function heldBytes({ text, checkpoint = "" }: HistoryEntry): number {
-  return PATCH_OVERHEAD_BYTES + textHeapBytes(text) + textHeapBytes(checkpoint);
 }

@@ -1,5 +1,5 @@
 import { DAY_MS } from "../../values/runtime.ts";
-import { utf8Length } from "../../values/text.ts";
+import { fitsInBytes } from "../../values/text.ts";
 import type { Records } from "../storage/records.ts";
 import { countedBytes, putCounted, type KeptBytes } from "./kept-bytes.ts";
 
@@ -103,7 +103,7 @@ export class Head implements Totals {
         outcomeBytes = Math.max(0, outcomeBytes - earlierBytes);
       }
       const next = toCarry(key, record, nowMs);
-      if (utf8Length(next.text) <= LARGEST_CARRIED_BYTES) carried.set(key, next);
+      if (fitsInBytes(next.text, LARGEST_CARRIED_BYTES)) carried.set(key, next);
       else store(key, record);
     }
     let chars = 0;

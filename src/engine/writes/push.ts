@@ -71,7 +71,7 @@ export async function runPush(
   for (const mutation of push.mutations.slice(resent.length, core.limits.pushMutations)) {
     if (chars > OUTCOME_CHARS && resent.length + fresh.length > 0) break;
     if (committer.isBatchFull && fresh.length > 0) break;
-    argumentChars += JSON.stringify(mutation.args).length;
+    if (push.mutations.length > 1) argumentChars += JSON.stringify(mutation.args).length;
     if (argumentChars > core.limits.pushBytes && fresh.length > 0) break;
     const waitMs = sender.waitForAllowanceMs();
     if (waitMs > 0) {

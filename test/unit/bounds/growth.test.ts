@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { idOf, pushOf, start, subscriptionsTo, upTo } from "./stage.ts";
 
 // Each case is measured at one size and at ten times that, in counts and never in time.
@@ -98,4 +98,18 @@ test("resends to a store that slept take at most three times the flushes of firs
     const [first, resent] = [await flushesWith({}), await flushesWith({ sentAgoMs: 60_000 })];
     expect(resent).toBeLessThanOrEqual(3 * first);
   });
+});
+
+test("a store whose writes came alone goes back to sharing commits when many come at once", async () => {
+  const { t, connect, cost, object } = start();
+  const sockets = upTo(200).map(() => connect());
+  const push = (socket, from) => socket.send({ type: "changes", push: pushOf([["put", { from }]]) });
+  for (const from of upTo(40)) await cost(() => push(sockets[0], from));
+  const transactions = vi.spyOn(object.disk, "transaction");
+  // Each frame is an event of its own, as on a real host.
+  for (const [from, socket] of sockets.entries()) object.clock.setTimer(() => push(socket, 100 + from), 1);
+  await t.advance(100);
+  expect(sockets.flatMap((socket) => socket.outcomes())).toHaveLength(240);
+  expect(transactions.mock.calls.length).toBeGreaterThan(1);
+  expect(transactions.mock.calls.length).toBeLessThanOrEqual(17);
 });
