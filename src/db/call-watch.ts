@@ -171,6 +171,8 @@ export class CallWatch {
 
   end(): void {
     this.#phase = "ended";
+    // The async context keeps this watch for a while, and it must not keep the rows that were read.
+    this.#lastCall = this.#lastRead = undefined;
     this.leave();
   }
 

@@ -58,8 +58,7 @@ export class StableWalk {
     const range = this.#range;
     for (;;) {
       const unwritten = this.#peekUnwritten(wanted);
-      let place: Place | undefined;
-      this.#written?.unvisited.each("", KEY_END, range.descending, (first) => !(place = first));
+      const place = this.#written && firstOf(this.#written.unvisited, range.descending);
       if (!place || (unwritten && keyIn(range, unwritten) < place.key !== range.descending)) {
         if (!unwritten) return undefined;
         this.#nextInPage++;
@@ -89,4 +88,10 @@ export class StableWalk {
       }
     }
   }
+}
+
+function firstOf(places: SortedMap<Place>, descending: boolean): Place | undefined {
+  let first: Place | undefined;
+  places.each("", KEY_END, descending, (place) => !(first = place));
+  return first;
 }

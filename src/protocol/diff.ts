@@ -9,6 +9,18 @@ export function diff(old: Json, next: Json): Patch | undefined {
   return [next];
 }
 
+/** Most rows of a result are as they were, and this tells so far more cheaply than a diff. It gives up at arrays. */
+function isIdentical(old: Json | undefined, next: Json | undefined, depth = 2): boolean {
+  if (depth === 0 || !isJsonObject(old) || !isJsonObject(next)) return false;
+  const oldKeys = Object.keys(old);
+  let index = 0;
+  for (const key in next) {
+    if (key !== oldKeys[index++]) return false;
+    if (old[key] !== next[key] && !isIdentical(old[key], next[key], depth - 1)) return false;
+  }
+  return index === oldKeys.length;
+}
+
 function diffFields(old: JsonObject, next: JsonObject): Patch | undefined {
   const keys = Object.keys(next);
   const oldKeys = Object.keys(old);
@@ -33,7 +45,7 @@ function diffItems(old: Json[], next: Json[]): Patch | undefined {
   if (old.length === next.length) {
     const changed: [number, Patch][] = [];
     next.forEach((item, index) => {
-      const patch = diff(old[index] as Json, item);
+      const patch = isIdentical(old[index], item) ? undefined : diff(old[index] as Json, item);
       if (patch) changed.push([index, patch]);
     });
     return changed.length > 0 ? ["items", changed] : undefined;

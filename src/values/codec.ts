@@ -43,6 +43,7 @@ function describe(value: unknown): string {
 export function encode(value: unknown, root: string, options: EncodeOptions = {}): Json {
   const { limits = DEFAULT_LIMITS, special, arrayLimit = "containerItems", sizeLimit, repairsText } = options;
   const path: (string | number)[] = [];
+  const mostBytes = sizeLimit ? limits[sizeLimit] : Infinity;
   let leastBytes = 0;
   const refuse = (problem: string): never =>
     fail("invalid_value", `${formatPath(root, path)} is ${problem}.`, { path: [...path] });
@@ -53,7 +54,7 @@ export function encode(value: unknown, root: string, options: EncodeOptions = {}
     path.push(step);
     const json = visit(node);
     leastBytes += typeof json === "string" ? json.length : 1;
-    if (sizeLimit && leastBytes > limits[sizeLimit]) tooLarge(root, sizeLimit, limits);
+    if (leastBytes > mostBytes) tooLarge(root, sizeLimit!, limits);
     path.pop();
     return json;
   };
@@ -70,10 +71,10 @@ export function encode(value: unknown, root: string, options: EncodeOptions = {}
     for (const key of keys) {
       if (node[key] === undefined) continue;
       if (key.length * 3 > limits.propertyNameBytes) within("propertyNameBytes", utf8Length(key));
-      const repaired = encodeKey(wellFormed(key));
-      if (repairsText && Object.hasOwn(json, repaired))
+      const repaired = wellFormed(key);
+      if (repaired !== key && (Object.hasOwn(node, repaired) || Object.hasOwn(json, encodeKey(repaired))))
         refuse("keys that differ only in half a surrogate pair");
-      setField(json, repaired, child(key, node[key]));
+      setField(json, encodeKey(repaired), child(key, node[key]));
     }
     return json;
   }
