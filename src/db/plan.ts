@@ -35,9 +35,7 @@ export class QueryPlan extends Readable<AnyRow> {
     return new QueryPlan(reader, { range: wholeIndex(table), prefix: "", prefixLength: 0, filters: [] });
   }
 
-  withIndex(name: string, ...given: [values?: readonly unknown[]]): QueryPlan {
-    const values = given.length > 0 ? given[0] : [];
-    if (values === undefined) refuseMissing(`The prefix of "${name}"`);
+  withIndex(name: string, values: readonly unknown[] = []): QueryPlan {
     const { range } = this.#state;
     if (range.index !== BY_ID || range.lower !== "" || range.upper !== KEY_END) {
       fail("invalid_argument", "Call withIndex once, before range.");

@@ -72,7 +72,7 @@ type Prefixes<T> = T extends [...infer Head, unknown] ? Readonly<T> | Prefixes<H
 export interface TablePlan<R, Indexes> extends Plan<R, string> {
   withIndex<Name extends keyof Indexes, const Prefix extends Prefixes<Components<R, Indexes[Name]>> = never>(
     name: Name,
-    ...prefix: [] | [prefix: Prefix]
+    prefix?: Prefix,
   ): Plan<R, NextComponent<R, Indexes[Name], [Prefix] extends [never] ? [] : Prefix>>;
 }
 

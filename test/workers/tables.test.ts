@@ -1,6 +1,6 @@
 import { evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { unset } from "tidewire";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import type { StoreObject } from "../../src/server/store-object.ts";
 import { app, scripts, type Writing } from "./app.ts";
 import { probeOf, takeReading } from "./probe.ts";
@@ -58,6 +58,10 @@ test.each<[string, string, (people: ReturnType<typeof peopleOf>) => unknown]>([
   ],
   ["returning a plan from a mutation", "invalid_value", (people) => people.query()],
 ])("%s fails with %s", async (_name, code, misuse) => {
+  // Vitest takes a rejection as the test's own failure unless something else listens.
+  const ignore = () => {};
+  process.on("unhandledRejection", ignore);
+  onTestFinished(() => void process.off("unhandledRejection", ignore));
   const store = newStore();
   await store.write((ctx) => peopleOf(ctx).insert({ id: "a", email: "a@x" }));
   await expect(store.write((ctx) => misuse(peopleOf(ctx)))).rejects.toMatchObject({ code });

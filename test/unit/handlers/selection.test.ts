@@ -25,7 +25,6 @@ describe("a missing value", () => {
     "prefix.itemKey": (notes) => notes.scan({ prefix: { itemKey: undefined } }).toArray(),
     "a misspelt option": (notes) => notes.scan({ sortKey: "ann" }).toArray(),
     "an index's prefix": (notes) => notes.query().withIndex("by_owner", [undefined]).toArray(),
-    "the place of an index's prefix": (notes) => notes.query().withIndex("by_owner", undefined).toArray(),
     "the end of an index's prefix": (notes) =>
       notes.query().withIndex("by_owner", ["ann", undefined]).count(),
   };
@@ -58,7 +57,12 @@ describe("a missing value", () => {
       const notes = ctx.table("notes");
       await notes.insert({ owner: "ann", text: "hi" });
       return [
-        await notes.query().withIndex("by_owner").range({ gt: undefined }).after(undefined).count(),
+        await notes
+          .query()
+          .withIndex("by_owner", undefined)
+          .range({ gt: undefined })
+          .after(undefined)
+          .count(),
         (await notes.scan({ cursor: undefined, limit: undefined }).toArray()).length,
       ];
     });
