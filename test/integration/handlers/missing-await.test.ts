@@ -37,7 +37,7 @@ describe.each(Object.keys(clientsOn))("on %s", (platform) => {
   }
 
   test.each(codesOf({ ...checks, ...writes }))(
-    "a mutation that forgets %s fails whole",
+    "D2 a mutation that forgets %s fails whole",
     async (name, code) => {
       const client = await open();
       expect((await outcomeOf(client.mutate.slip({ name }))).error).toMatchObject(aboutAwait(code));
