@@ -1,5 +1,6 @@
 import type { WireOutcome } from "../../protocol/messages.ts";
 import type { Principal } from "../../schema/register.ts";
+import { getOrCreate } from "../../values/collections.ts";
 import { DAY_MS } from "../../values/runtime.ts";
 
 export const CLIENT_RECORD_MS = 90 * DAY_MS;
@@ -10,6 +11,8 @@ export interface ClientRecord {
   lastId: number;
   /** Of mutations that the client has not yet acknowledged. */
   outcomes: WireOutcome[];
+  /** Rejections whose messages have made room: the ids of their mutations, by error code. */
+  rejected?: [code: string, ids: number[]][] | undefined;
   /** How often the next mutation has been started since a reset, and in which life of the object last. */
   attempts?: { id: number; count: number; wokeAtMs?: number } | undefined;
 }
@@ -36,4 +39,21 @@ export function withoutResults(record: ClientRecord, lastId = Infinity): ClientR
       : [];
   });
   return { ...record, outcomes };
+}
+
+/** The least that a record can keep. A rejection never goes whole, or its write would end with nobody told. */
+export function withoutMessages(record: ClientRecord): ClientRecord {
+  const idsByCode = new Map<string, number[]>();
+  for (const { id, error } of outcomesOf(record))
+    if (error) getOrCreate(idsByCode, error.code, (): number[] => []).push(id);
+  return { ...record, outcomes: [], rejected: [...idsByCode] };
+}
+
+export function outcomesOf({ outcomes, rejected }: ClientRecord): WireOutcome[] {
+  if (!rejected) return outcomes;
+  const message = "The store rejected this, and no longer has the reason.";
+  return [
+    ...rejected.flatMap(([code, ids]) => ids.map((id) => ({ id, error: { code, message } }))),
+    ...outcomes,
+  ];
 }

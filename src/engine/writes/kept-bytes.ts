@@ -1,7 +1,7 @@
 import { utf8Length } from "../../values/text.ts";
 import type { JobTable } from "../background/job-table.ts";
 import type { Records } from "../storage/records.ts";
-import { clientKeyPrefix, withoutResults, type ClientRecord } from "./client-record.ts";
+import { clientKeyPrefix, withoutMessages, withoutResults, type ClientRecord } from "./client-record.ts";
 
 /** A smaller record is bookkeeping, as index entries are, and is not counted. */
 const LEAST_COUNTED_BYTES = 512;
@@ -53,21 +53,23 @@ export function measureKept(records: Records, jobs: JobTable): KeptBytes {
 }
 
 /**
- * Takes the results out of the oldest large records, down to half the limit, and their rejections only if that is
- * not enough. Gives the bytes that remain.
+ * Takes the results out of the oldest large records, down to half the limit, and the messages of their rejections
+ * only if that is not enough. Gives the bytes that remain.
  */
 export function trimOutcomes(records: Records, mostBytes: number): number {
   let bytes = 0;
-  for (const shrink of [withoutResults, (record: ClientRecord) => ({ ...record, outcomes: [] })]) {
+  for (const shrink of [withoutResults, withoutMessages]) {
     const large = records.largeOnes(clientKeyPrefix("client"), LEAST_COUNTED_BYTES);
     bytes = sumOf(large);
     // The newest is the likeliest to be asked for again.
     for (const [key, recordBytes, expiresMs] of large.slice(0, -1)) {
       if (bytes <= mostBytes / 2) return bytes;
       const record = records.get<ClientRecord>(key);
+      const value = record && shrink(record);
+      if (record && JSON.stringify(value) === JSON.stringify(record)) continue;
       records.delete(key);
       bytes -= recordBytes;
-      if (record) bytes += putCounted(records, key, { value: shrink(record), expiresMs });
+      if (value) bytes += putCounted(records, key, { value, expiresMs });
     }
   }
   return bytes;

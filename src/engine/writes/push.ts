@@ -4,7 +4,13 @@ import { Invocation, type MutationIdentity } from "../../values/ids.ts";
 import type { Core } from "../core.ts";
 import { KEEPS_RESETTING, MAX_RECORDED_ATTEMPTS } from "../reset-watch.ts";
 import type { WorkQueue } from "../work-queue.ts";
-import { CLIENT_RECORD_MS, clientKey, withoutResults, type ClientRecord } from "./client-record.ts";
+import {
+  CLIENT_RECORD_MS,
+  clientKey,
+  outcomesOf,
+  withoutResults,
+  type ClientRecord,
+} from "./client-record.ts";
 import type { Committer } from "./committer.ts";
 import { mutate } from "./mutate.ts";
 import { upgradeMutation } from "./upgrade.ts";
@@ -38,7 +44,7 @@ export async function runPush(
   const { principal } = sender;
   const key = clientKey("client", principal, push.clientId);
   const stored = committer.getClientRecord<ClientRecord>(key) ?? { lastId: 0, outcomes: [] };
-  const unacknowledged = stored.outcomes.filter(({ id }) => id >= push.mutations[0]!.id);
+  const unacknowledged = outcomesOf(stored).filter(({ id }) => id >= push.mutations[0]!.id);
   const known = new Map(unacknowledged.map((outcome) => [outcome.id, outcome]));
 
   // A resend gets its first outcome. Ids rise, so these all come before any that has yet to run.

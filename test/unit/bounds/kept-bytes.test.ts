@@ -97,7 +97,7 @@ test("outcomes are dropped even if the socket closes before the store gets to th
   expect(recordBytes("secret")).toBe(0);
 });
 
-test("a rejection outlasts its data, and is dropped only when rejections alone pass the bound", async () => {
+test("a rejection outlasts its data, and loses its message only when rejections alone pass the bound", async () => {
   const { t, connect } = start({ outcomeBytes: 100_000 });
   const errorOf = async (push) => {
     const socket = connect({ push });
@@ -110,7 +110,7 @@ test("a rejection outlasts its data, and is dropped only when rejections alone p
   await errorOf(pushOf([["echo", { chars: 5000 }]]));
   expect(await errorOf(first)).toEqual({ code: "refused", message: "No." });
   for (const _ of upTo(3)) await errorOf(refusals());
-  expect(await errorOf(first)).toBeUndefined();
+  expect(await errorOf(first)).toEqual({ code: "refused", message: expect.stringContaining("no longer") });
 });
 
 test("a small result costs no write to acknowledge", async () => {
