@@ -12,7 +12,7 @@ import { getField, isPlainObject } from "../values/value.ts";
 import type { ClientCore } from "./client-core.ts";
 import { endedError } from "./environment.ts";
 import type { SubscriptionControl } from "./event-types.ts";
-import { ownCopier } from "./own-copy.ts";
+import { ownCopier, type Copier } from "./own-copy.ts";
 import type { Watcher } from "./watchers.ts";
 
 /** A row with its place in a scan. */
@@ -30,8 +30,6 @@ interface Context {
 }
 
 export type Closure = (ctx: Context) => unknown;
-
-type Copier = ReturnType<typeof ownCopier>;
 
 /** Gives a closure the rows that other readers have too, so that one that has not changed is the same object. */
 class ReplicaReader extends Reader {

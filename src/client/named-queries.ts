@@ -8,7 +8,7 @@ import type { ClientCore } from "./client-core.ts";
 import { endedError } from "./environment.ts";
 import type { QueryState, SubscriptionControl } from "./event-types.ts";
 import { LOADING } from "./local-state.ts";
-import { ownCopier } from "./own-copy.ts";
+import { ownCopier, type Copier } from "./own-copy.ts";
 import { resultKey } from "./results.ts";
 
 /** A named query as an external store, for UI libraries. It is live only while it has a listener. */
@@ -41,7 +41,7 @@ export function watchQuery(core: ClientCore, ref: unknown, given: unknown): Quer
   const path = pathOfRef(ref);
   const args = encodeArguments(given);
   const key = resultKey(path, args);
-  let own: ReturnType<typeof ownCopier> | undefined;
+  let own: Copier | undefined;
   const current = (): QueryState => {
     const result = local.results.byKey.get(key);
     // While the device loads, the stored rows are there before the queue that goes on top of them.

@@ -8,11 +8,13 @@ function holdsBytes(node: unknown): node is object {
   return getOrCreate(holdsBytesByNode, node, () => Object.values(node).some(holdsBytes));
 }
 
+export type Copier = <T>(shared: T) => T;
+
 /**
  * Gives one reader's way of seeing shared, frozen values. Bytes cannot be frozen, so it gets its own, and so its
  * own copy of whatever holds them. Each is made once, so what has not changed stays the same object.
  */
-export function ownCopier(): <T>(shared: T) => T {
+export function ownCopier(): Copier {
   const copies = new WeakMap<object, unknown>();
   function copy(node: unknown): unknown {
     if (!holdsBytes(node)) return node;
@@ -24,5 +26,5 @@ export function ownCopier(): <T>(shared: T) => T {
       );
     });
   }
-  return copy as <T>(shared: T) => T;
+  return copy as Copier;
 }

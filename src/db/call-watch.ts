@@ -14,10 +14,10 @@ let lastEntered: CallWatch | undefined;
 /**
  * The calls that one run of a handler makes through its `ctx`, watched for a forgotten `await`.
  *
- * Work that is not awaited does harm in two ways. It may still be reading when the handler ends, or use `ctx`
- * after that, which is seen here directly. Or it may throw, and leave a rejected promise that nothing handles. Only the platform knows of
- * that, and says so after the present turn of the event loop, which is too long to wait after every run. So a
- * run waits only when there is a sign: an error was made during it, or it was concurrent, which means that a call
+ * Work that is not awaited does harm in two ways. It may outlive the handler, still reading or using `ctx` later,
+ * which is seen here directly. Or it may throw, and leave a rejected promise that nothing handles. Only the platform
+ * knows of that, and says so after the present turn of the event loop, which is too long to wait after every run. So
+ * a run waits only when there is a sign: an error was made during it, or it was concurrent, which means that a call
  * began or the handler ended before the answer to another call had arrived. An orderly run shows neither.
  */
 export class CallWatch {

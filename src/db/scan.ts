@@ -21,7 +21,7 @@ function sortFieldOf(spec: TableSpec): string | undefined {
   return spec.indexes.find(({ name }) => name === SORT_KEY_INDEX)?.fields[0];
 }
 
-export function entryKeyOf(spec: TableSpec, image: RowImage): EntryKey {
+function entryKeyOf(spec: TableSpec, image: RowImage): EntryKey {
   const field = sortFieldOf(spec);
   const sortKey = field === undefined ? undefined : fieldAt(image, field);
   return typeof sortKey === "string" && sortKey !== ""
